@@ -1,0 +1,123 @@
+//! One error type: a stable code, what went wrong, and the next step.
+
+use std::{fmt, io, ops::Deref, path::Path};
+
+use super::Text;
+use crate::say;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Invalid,
+    NotFound,
+    Conflict,
+    Forbidden,
+    TooLarge,
+    /// One piece of work went wrong; the rest can go on.
+    Failed,
+    /// The surroundings are at fault. This holds the queue and never fails a task.
+    Trouble,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Error(Box<Details>);
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Details {
+    pub kind: Kind,
+    pub code: &'static str,
+    pub message: Text,
+    pub hint: Option<Text>,
+}
+
+impl Error {
+    pub fn new(kind: Kind, code: &'static str, message: Text) -> Self {
+        Self(Box::new(Details { kind, code, message, hint: None }))
+    }
+
+    pub fn invalid(code: &'static str, message: Text) -> Self {
+        Self::new(Kind::Invalid, code, message)
+    }
+
+    pub fn not_found(code: &'static str, message: Text) -> Self {
+        Self::new(Kind::NotFound, code, message)
+    }
+
+    pub fn conflict(code: &'static str, message: Text) -> Self {
+        Self::new(Kind::Conflict, code, message)
+    }
+
+    pub fn forbidden(code: &'static str, message: Text) -> Self {
+        Self::new(Kind::Forbidden, code, message)
+    }
+
+    pub fn failed(code: &'static str, message: Text) -> Self {
+        Self::new(Kind::Failed, code, message)
+    }
+
+    pub fn trouble(code: &'static str, message: Text) -> Self {
+        Self::new(Kind::Trouble, code, message)
+    }
+
+    pub fn disk_full() -> Self {
+        Self::trouble("disk_full", say!("The disk is full.", "ディスクがいっぱいです。"))
+            .hint(say!("Free some space; the queue then goes on by itself.", "空き容量を増やすと、自動で再開します。"))
+    }
+
+    /// For `map_err`: names the file that an I/O error is about.
+    pub fn at(path: &Path) -> impl FnOnce(io::Error) -> Self {
+        move |error| io::Error::new(error.kind(), format!("{}: {error}", path.display())).into()
+    }
+
+    #[must_use]
+    pub fn hint(mut self, hint: Text) -> Self {
+        self.0.hint = Some(hint);
+        self
+    }
+
+    /// The message followed by the next step.
+    pub fn text(&self) -> Text {
+        self.hint.iter().fold(self.message.clone(), Text::then)
+    }
+}
+
+impl Deref for Error {
+    type Target = Details;
+
+    fn deref(&self) -> &Details {
+        &self.0
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.text().fmt(f)
+    }
+}
+
+impl std::error::Error for Error {}
+
+impl From<io::Error> for Error {
+    fn from(error: io::Error) -> Self {
+        match error.kind() {
+            io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => Self::disk_full(),
+            io::ErrorKind::ReadOnlyFilesystem => Self::trouble("read_only", Text::verbatim(error))
+                .hint(say!("Make that folder writable.", "そのフォルダを書き込み可能にしてください。")),
+            io::ErrorKind::BrokenPipe => Self::failed("closed_pipe", Text::verbatim(error)),
+            _ => Self::failed("io", Text::verbatim(error)),
+        }
+    }
+}
+
+impl From<serde_json::Error> for Error {
+    fn from(error: serde_json::Error) -> Self {
+        if error.is_io() {
+            return io::Error::from(error).into();
+        }
+        Self::invalid(
+            "bad_json",
+            say!("The JSON is not as expected: {error}", "JSON の形式が正しくありません: {error}"),
+        )
+    }
+}

@@ -1,0 +1,38 @@
+//! The vocabulary that every layer shares: bilingual text, errors, limits and typed input.
+
+mod error;
+pub mod limits;
+mod text;
+mod time;
+pub mod typed;
+
+pub use error::{Error, Kind, Result};
+pub use text::{Lang, Text, clip, first_line, printable};
+pub use time::{DAY, HOUR, MINUTE, Time, clock, duration, timestamp};
+
+/// For `skip_serializing_if`, which keeps stored rows small.
+pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+/// A hexadecimal digest of `parts`, of which callers keep as much as they need.
+pub fn digest<P: AsRef<[u8]>>(parts: impl IntoIterator<Item = P>) -> String {
+    use sha2::Digest;
+    let mut hasher = sha2::Sha256::new();
+    for part in parts {
+        hasher.update(part);
+        hasher.update([0]);
+    }
+    hasher.finalize().iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// Whether a host's name or address means this machine.
+pub fn is_loopback_host(host: &str) -> bool {
+    host.eq_ignore_ascii_case("localhost")
+        || host.trim_matches(['[', ']']).parse::<std::net::IpAddr>().is_ok_and(|ip| ip.is_loopback())
+}
+
+/// A request to such a URL must not go through a proxy.
+pub fn is_loopback_url(url: &str) -> bool {
+    reqwest::Url::parse(url).is_ok_and(|url| url.host_str().is_some_and(is_loopback_host))
+}

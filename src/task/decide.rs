@@ -1,0 +1,359 @@
+//! What a person can do to a task.
+
+use super::{Errand, Event, Job, Place, Priority, Reason, State, Step, Task, TaskId, brief, job::Attempts};
+use crate::{
+    base::{Error, Result, Text, clip, first_line, limits, typed},
+    say,
+};
+
+/// New words for a task; what is `None` stays.
+#[derive(Debug, Clone, Default)]
+pub struct Wording {
+    pub title: Option<String>,
+    pub prompt: Option<String>,
+    pub tools: Option<String>,
+    pub rules: Option<String>,
+}
+
+impl Task {
+    /// Sets the task's words, within the limits. A title that was derived follows its prompt.
+    pub fn reword(&mut self, wording: Wording) -> Result<()> {
+        let before = (self.title.clone(), self.prompt.clone());
+        for text in [&wording.prompt, &wording.tools, &wording.rules].into_iter().flatten() {
+            within_prompt_limit(text)?;
+        }
+        if let Some(prompt) = wording.prompt {
+            if self.job.is_some() && self.title == derive_title(&self.prompt) {
+                self.title.clear();
+            }
+            self.prompt = prompt.replace('\0', "");
+        }
+        if let Some(title) = wording.title {
+            limits::within(title.len(), limits::TITLE_BYTES, || say!("The title", "タイトル"))?;
+            self.title = title.replace('\0', "");
+        }
+        if self.title.trim().is_empty() {
+            self.title = derive_title(&self.prompt);
+        }
+        if self.title.is_empty() {
+            return Err(Error::invalid("empty_prompt", say!("The prompt is empty.", "依頼内容が空です。"))
+                .hint(say!("Say what the agent should do.", "エージェントに頼むことを書いてください。")));
+        }
+        self.tools = wording.tools.or(self.tools.take());
+        self.rules = wording.rules.or(self.rules.take());
+        if self.progress().is_some_and(|progress| progress.is_underway()) && before.1 != self.prompt {
+            let message = brief::reworded(self);
+            self.job_mut()?.progress.tell_also(message);
+        }
+        Ok(())
+    }
+
+    pub fn expect_editable(&self) -> Result<()> {
+        match self.job {
+            Some(_) => self.expect(&[State::Held, State::Queued, State::Question, State::Failed, State::Cancelled]),
+            None => self.expect(&[State::Held, State::Queued, State::Running, State::Failed, State::Cancelled]),
+        }
+    }
+
+    /// A new check has proved nothing yet.
+    pub fn set_check(&mut self, check: Option<String>) -> Result<()> {
+        let job = self.job_mut()?;
+        if job.check != check {
+            (job.check, job.check_inherited) = (check, false);
+            (job.progress.evidence.baseline, job.progress.evidence.check) = (None, None);
+            job.progress.step = job.progress.step.min(Step::Check);
+        }
+        Ok(())
+    }
+
+    pub fn hold(&mut self) -> Result<Event> {
+        self.expect_waiting()?;
+        self.calm();
+        self.enter(State::Held, Some(Reason::new("held", say!("Held until you release it", "再開するまで保留します"))));
+        Ok(Event::new("held", say!("Held", "保留")))
+    }
+
+    pub fn release(&mut self) -> Result<Event> {
+        self.expect_waiting()?;
+        self.enter(State::Queued, None);
+        Ok(Event::new("released", say!("Released", "保留を解除")))
+    }
+
+    pub fn run_now(&mut self) -> Result<Event> {
+        self.job_mut()?;
+        match self.state {
+            State::Failed | State::Cancelled => drop(self.retry(false)?),
+            State::Held => self.enter(State::Queued, None),
+            _ => self.expect(&[State::Queued, State::Running])?,
+        }
+        self.job_mut()?.urgent = true;
+        Ok(Event::new("run_now", say!("Asked to run now", "今すぐ実行を指示")))
+    }
+
+    /// Stops the task and keeps its work. A runner that holds the lease sees the state and lets go.
+    pub fn cancel(&mut self) -> Result<Event> {
+        self.expect(&[State::Held, State::Queued, State::Running, State::Question])?;
+        if self.progress().is_some_and(|progress| progress.pending.is_some()) {
+            return Err(busy(self.id));
+        }
+        Ok(self.end_as_cancelled("cancelled", say!("Cancelled by you", "取り消しました")))
+    }
+
+    /// Requeues with the work and the conversation kept, unless `fresh`.
+    pub fn retry(&mut self, fresh: bool) -> Result<Event> {
+        if !fresh || self.state != State::Queued {
+            self.expect(&[State::Failed, State::Cancelled, State::Approval, State::Question])?;
+        }
+        let thrown_away = self.was_thrown_away();
+        if fresh || thrown_away {
+            self.expect_at_rest()?;
+        }
+        if let Some(job) = &mut self.job {
+            if job.progress.errand.is_some_and(|errand| errand != Errand::Land) || job.progress.pending.is_some() {
+                return Err(busy(self.id));
+            }
+            if fresh && !thrown_away && job.in_place() && job.progress.has_change() {
+                return Err(edits_in_place(self.id));
+            }
+            if fresh || thrown_away {
+                job.progress.start_over();
+                self.details.clear();
+            } else if job.progress.retry_needs_author() {
+                let message = brief::another_try(job);
+                job.progress.tell_also(message);
+            }
+            (job.progress.attempts, job.progress.question) = (Attempts::default(), None);
+        }
+        self.claim = None;
+        self.enter(State::Queued, None);
+        Ok(Event::new("requeued", say!("Back in the queue", "キューに戻しました")))
+    }
+
+    pub fn answer(&mut self, words: &str, later: bool) -> Result<Event> {
+        self.expect(&[State::Question])?;
+        let words = spoken(words)?;
+        let job = self.job_mut()?;
+        let question = job.progress.question.take();
+        // "2" means the second choice, unless the choices are numbers themselves.
+        let choices = question.iter().flat_map(|question| &question.choices);
+        let numeric = choices.clone().any(|choice| choice.starts_with(char::is_numeric));
+        let index = typed::keyword(&words).parse::<usize>().ok().filter(|_| !numeric).and_then(|n| n.checked_sub(1));
+        let words = index.and_then(|index| choices.clone().nth(index)).cloned().unwrap_or(words);
+        job.progress.tell_also(brief::answer(&words));
+        job.progress.exchanges.push((question.map(|question| question.text), words.clone()));
+        job.urgent = !later;
+        self.enter(State::Queued, None);
+        let words = clip(&words, 200);
+        Ok(Event::new("answered", say!("Answered: {words}", "回答: {words}")))
+    }
+
+    /// A queue task is done only once the errand has landed its change.
+    pub fn approve(&mut self, force: bool) -> Result<Event> {
+        if self.job.is_some() || !force {
+            self.expect(&[State::Approval])?;
+        }
+        match &mut self.job {
+            Some(job) if job.progress.errand == Some(Errand::Discard) => return Err(busy(self.id)),
+            Some(job) => {
+                let progress = &mut job.progress;
+                (progress.approved, progress.step, progress.errand) = (true, Step::Land, Some(Errand::Land));
+                progress.attempts.rebases = 0;
+                self.reason =
+                    Some(Reason::new("approved", say!("Approved; about to land", "承認済み。まもなく反映します")));
+            }
+            None => self.enter(State::Done, None),
+        }
+        Ok(Event::new("approved", say!("Approved", "承認")))
+    }
+
+    pub fn revise(&mut self, words: &str, later: bool) -> Result<Event> {
+        self.expect(&[State::Approval, State::Failed])?;
+        self.expect_at_rest()?;
+        let words = spoken(words)?;
+        match &mut self.job {
+            Some(job) => {
+                if job.progress.is_underway() {
+                    job.progress.send_back(brief::revision(&words));
+                }
+                job.progress.exchanges.push((None, words.clone()));
+                job.progress.attempts = Attempts::default();
+                job.urgent = !later;
+            }
+            None => {
+                let prompt = format!("{}\n\nSent back by the user: {words}", self.prompt);
+                self.reword(Wording { prompt: Some(prompt), ..Wording::default() })?;
+                self.claim = None;
+            }
+        }
+        self.enter(State::Queued, None);
+        let words = clip(&words, 200);
+        Ok(Event::new("sent_back", say!("Sent back: {words}", "差し戻し: {words}")))
+    }
+
+    pub fn discard(&mut self) -> Result<Event> {
+        self.expect(&[State::Approval, State::Failed, State::Question, State::Cancelled, State::Held, State::Queued])?;
+        self.expect_at_rest()?;
+        let gone = self.was_thrown_away();
+        match &mut self.job {
+            Some(job) if job.in_place() && job.progress.has_change() && !gone => {
+                job.progress.errand = Some(Errand::Discard);
+                Ok(Event::new("discarding", say!("Asked to discard", "破棄を指示")))
+            }
+            _ => Ok(self.end_as_cancelled("discarded", say!("Discarded", "破棄しました"))),
+        }
+    }
+
+    pub fn undo(&mut self) -> Result<Event> {
+        self.expect(&[State::Done])?;
+        let id = self.id;
+        let progress = &mut self.job_mut()?.progress;
+        if !progress.has_change() {
+            return Err(Error::conflict(
+                "nothing_to_undo",
+                say!("{id} changed nothing.", "{id} は何も変更していません。"),
+            )
+            .hint(say!("There is nothing to undo.", "元に戻すものはありません。")));
+        }
+        progress.errand = Some(Errand::Undo);
+        Ok(Event::new("undoing", say!("Asked to undo", "元に戻すよう指示")))
+    }
+
+    pub fn unlink(&mut self, from: &[TaskId]) -> Result<Event> {
+        let id = self.id;
+        if from.is_empty() {
+            return Err(Error::conflict(
+                "no_link",
+                say!("{id} has no such link to drop.", "{id} に該当する前提タスクはありません。"),
+            )
+            .hint(say!(
+                "Name the prerequisite: offpeak unlink {id} ID",
+                "前提タスクを指定してください: offpeak unlink {id} ID"
+            )));
+        }
+        self.after.retain(|id| !from.contains(id));
+        Ok(Event::new("unlinked", say!("No longer waits for a prerequisite", "前提タスクとの関連を解除")))
+    }
+
+    pub fn expect_waiting(&self) -> Result<()> {
+        self.expect(&[State::Queued, State::Held])
+    }
+
+    pub fn move_to(&mut self, priority: Priority, position: f64) -> Event {
+        (self.priority, self.position) = (priority, position);
+        Event::new("moved", say!("Moved in the line", "順番を変更"))
+    }
+
+    /// Gives the task the folder and branch of `fresh`. Once work has begun, only the branch can change.
+    pub fn relocate(&mut self, place: Place, fresh: Job) -> Result<()> {
+        let (id, moves) = (self.id, self.place.as_ref() != Some(&place));
+        let job = self.job_mut()?;
+        if job.progress.is_underway() && (moves || job.in_place() != fresh.in_place()) {
+            return Err(Error::conflict(
+                "begun",
+                say!("{id} has begun in its folder.", "{id} はすでに作業を始めています。"),
+            )
+            .hint(say!("Add a new task for the other folder.", "別のフォルダには新しいタスクを追加してください。")));
+        }
+        (job.branch, job.branch_start) = (fresh.branch, fresh.branch_start);
+        if moves && job.check_inherited {
+            job.check = fresh.check;
+        }
+        self.place = Some(place);
+        Ok(())
+    }
+
+    /// Turns a worker task into a queue task.
+    pub fn hand_over(&mut self, place: Place, job: Job) -> Result<Event> {
+        let id = self.id;
+        if self.job.is_some() {
+            return Err(Error::conflict(
+                "in_queue",
+                say!("{id} is in the queue already.", "{id} はすでにキューにあります。"),
+            ));
+        }
+        self.expect(&[State::Queued, State::Held, State::Failed, State::Cancelled])?;
+        (self.place, self.job, self.claim) = (Some(place), Some(Box::new(job)), None);
+        self.enter(State::Queued, None);
+        Ok(Event::new("handed_over", say!("Handed to the queue", "キューに渡しました")))
+    }
+
+    /// Refuses where deleting would pull the task from under a run, or orphan edits in the person's folder.
+    pub fn expect_deletable(&self) -> Result<()> {
+        let Some(job) = &self.job else { return Ok(()) };
+        if self.state == State::Running {
+            return self.expect(&[]);
+        }
+        if job.in_place() && job.progress.has_change() && !self.state.has_ended() {
+            return Err(edits_in_place(self.id));
+        }
+        self.expect_at_rest()
+    }
+
+    pub fn was_thrown_away(&self) -> bool {
+        self.reason.as_ref().is_some_and(|reason| matches!(&*reason.code, "discarded" | "undone"))
+    }
+
+    fn expect_at_rest(&self) -> Result<()> {
+        match self.progress() {
+            Some(progress) if progress.lease.is_some() || progress.pending.is_some() => Err(busy(self.id)),
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) fn end_as_cancelled(&mut self, code: &'static str, why: Text) -> Event {
+        self.calm();
+        if let Some(job) = &mut self.job {
+            (job.progress.errand, job.progress.question, job.progress.approved) = (None, None, false);
+        }
+        self.enter(State::Cancelled, Some(Reason::new(code, why.clone())));
+        Event::new(code, why)
+    }
+
+    /// Puts the task under the caps and hours again.
+    pub fn calm(&mut self) {
+        if let Some(job) = &mut self.job {
+            job.urgent = false;
+        }
+    }
+
+    pub fn job_mut(&mut self) -> Result<&mut Job> {
+        let id = self.id;
+        self.job.as_deref_mut().ok_or_else(|| {
+            Error::conflict("worker_task", say!("{id} is a task for workers.", "{id} はワーカー用のタスクです。")).hint(
+                say!(
+                    "Hand it to the queue first: offpeak hand-over {id}",
+                    "先にキューへ渡してください: offpeak hand-over {id}"
+                ),
+            )
+        })
+    }
+}
+
+fn derive_title(prompt: &str) -> String {
+    clip(first_line(prompt).trim_start_matches(['#', ' ']), 60)
+}
+
+pub(super) fn within_prompt_limit(text: &str) -> Result<()> {
+    limits::within(text.len(), limits::PROMPT_BYTES, || say!("The text", "本文"))
+}
+
+fn spoken(words: &str) -> Result<String> {
+    within_prompt_limit(words)?;
+    typed::filled(Some(words)).ok_or_else(|| {
+        Error::invalid("empty_text", say!("The text is empty.", "本文が空です。"))
+            .hint(say!("Write what the agent should hear.", "エージェントに伝えることを書いてください。"))
+    })
+}
+
+fn busy(id: TaskId) -> Error {
+    Error::conflict(
+        "busy",
+        say!("{id} is still being stopped, landed or undone.", "{id} は停止・反映・取り消しの途中です。"),
+    )
+    .hint(say!("Try again in a moment.", "少し待ってからやり直してください。"))
+}
+
+fn edits_in_place(id: TaskId) -> Error {
+    Error::conflict("edits_in_place", say!("{id} has edits in your folder.", "{id} の変更がフォルダに残っています。"))
+        .hint(say!("Take them out first: offpeak discard {id}", "先に破棄してください: offpeak discard {id}"))
+}
