@@ -1,0 +1,169 @@
+//! SQLite: one file, in WAL mode, synced at every commit.
+
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use rusqlite::{
+    ErrorCode, ToSql,
+    types::{ToSqlOutput, ValueRef},
+};
+
+use super::{
+    bell,
+    schema::{self, Dialect},
+    sql::{Connection, Row, Value, damaged},
+};
+use crate::{
+    base::{Error, Result, Time},
+    say,
+};
+
+const DIALECT: Dialect =
+    Dialect { key: "INTEGER PRIMARY KEY", serial: "INTEGER PRIMARY KEY", keyed: "WITHOUT ROWID", binary: "" };
+
+pub struct Sqlite {
+    db: rusqlite::Connection,
+    bell: PathBuf,
+}
+
+impl Sqlite {
+    pub fn open(path: &Path) -> Result<Self> {
+        let named = |error: Error| {
+            let path = path.display();
+            error
+                .clone()
+                .hint(error.hint.clone().unwrap_or_default().then(&say!("The file is {path}", "ファイル: {path}")))
+        };
+        let db = rusqlite::Connection::open(path).map_err(Error::from).map_err(named)?;
+        let mut store = Self { db, bell: bell::beside(path) };
+        store.prepare(path).map_err(named)?;
+        Ok(store)
+    }
+
+    fn prepare(&mut self, path: &Path) -> Result<()> {
+        self.db.busy_handler(Some(wait_for_turn))?;
+        self.db.set_prepared_statement_cache_capacity(128);
+        // Reading the version first leaves a damaged or newer file as it was.
+        let outdated = schema::upgrade(self.version()?, &DIALECT)?.is_some();
+        self.db.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA temp_store = MEMORY")?;
+        // A checkpoint at every exit would cost each command two more syncs.
+        self.db.set_db_config(rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+        self.db.execute_batch("PRAGMA wal_autocheckpoint = 400; PRAGMA journal_size_limit = 2000000")?;
+        if outdated { self.migrate(path) } else { Ok(()) }
+    }
+
+    fn migrate(&mut self, path: &Path) -> Result<()> {
+        // Switching to WAL does not wait for other processes, so first starts take turns on a file.
+        let turn = std::fs::File::create(path.with_extension("lock"))?;
+        turn.lock()?;
+        let found = self.version()?;
+        let Some(statements) = schema::upgrade(found, &DIALECT)? else { return Ok(()) };
+        if self.db.query_row("SELECT count(*) > 0 FROM sqlite_schema", [], |row| row.get(0))? {
+            if found == 0 {
+                return Err(damaged(&"it is another program's database"));
+            }
+            self.back_up(path, &format!("before-format-{}", schema::VERSION))?;
+        }
+        self.db.execute_batch("PRAGMA journal_mode = WAL")?;
+        let version = schema::VERSION;
+        self.db.execute_batch(&format!("BEGIN IMMEDIATE; {statements} PRAGMA user_version = {version}; COMMIT"))?;
+        Ok(self.db.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")?)
+    }
+
+    pub fn back_up(&self, path: &Path, name: &str) -> Result<()> {
+        let folder = path.with_file_name("backups");
+        std::fs::create_dir_all(&folder)?;
+        let partial = tempfile::NamedTempFile::new_in(&folder)?;
+        self.db.backup(rusqlite::MAIN_DB, partial.path(), None::<fn(_)>)?;
+        Ok(partial.persist(folder.join(format!("{name}.db"))).map(drop).map_err(std::io::Error::from)?)
+    }
+
+    pub fn verify(&self) -> Result<()> {
+        let verdict: String = self.db.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
+        if verdict == "ok" { Ok(()) } else { Err(damaged(&verdict)) }
+    }
+
+    fn version(&self) -> Result<i64> {
+        Ok(self.db.query_row("PRAGMA user_version", [], |row| row.get(0))?)
+    }
+}
+
+/// Asks often, for about a minute: SQLite's own back-off would starve one writer beside a busy one.
+fn wait_for_turn(attempts: i32) -> bool {
+    std::thread::sleep(Duration::from_micros(500));
+    attempts < 100_000
+}
+
+impl Connection for Sqlite {
+    fn execute(&mut self, sql: &str, params: &[Value]) -> Result<()> {
+        self.db.prepare_cached(sql)?.execute(rusqlite::params_from_iter(params))?;
+        Ok(())
+    }
+
+    fn query(&mut self, sql: &str, params: &[Value], each: &mut dyn FnMut(Row) -> Result<()>) -> Result<()> {
+        let mut statement = self.db.prepare_cached(sql)?;
+        let width = statement.column_count();
+        let mut rows = statement.query(rusqlite::params_from_iter(params))?;
+        while let Some(row) = rows.next()? {
+            let values = (0..width).map(|column| match row.get_ref_unwrap(column) {
+                ValueRef::Null => Value::Null,
+                ValueRef::Integer(number) => Value::Int(number),
+                ValueRef::Real(number) => Value::Real(number),
+                ValueRef::Text(text) | ValueRef::Blob(text) => Value::Text(String::from_utf8_lossy(text)),
+            });
+            each(Row(&values.collect::<Vec<_>>()))?;
+        }
+        Ok(())
+    }
+
+    fn begin_write(&mut self) -> Result<Time> {
+        self.execute("BEGIN IMMEDIATE", &[]).map(|()| self.now())
+    }
+
+    fn begin_read(&mut self) -> Result<()> {
+        self.execute("BEGIN", &[])
+    }
+
+    fn commit(&mut self, news: bool) -> Result<()> {
+        self.execute("COMMIT", &[])?;
+        if news {
+            bell::ring(&self.bell);
+        }
+        Ok(())
+    }
+
+    fn now(&self) -> Time {
+        jiff::Timestamp::now().as_second()
+    }
+
+    fn is_broken(&self) -> bool {
+        !self.db.is_autocommit()
+    }
+}
+
+impl ToSql for Value<'_> {
+    fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {
+        Ok(ToSqlOutput::Borrowed(match self {
+            Self::Null => ValueRef::Null,
+            Self::Int(number) => ValueRef::Integer(*number),
+            Self::Real(number) => ValueRef::Real(*number),
+            Self::Text(text) => ValueRef::Text(text.as_bytes()),
+        }))
+    }
+}
+
+impl From<rusqlite::Error> for Error {
+    fn from(error: rusqlite::Error) -> Self {
+        match error.sqlite_error_code() {
+            Some(ErrorCode::DiskFull) => Self::disk_full(),
+            Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => damaged(&error),
+            _ => Self::trouble("store", say!("The store cannot be used: {error}.", "ストアを使えません: {error}。"))
+                .hint(say!(
+                    "Check that the data folder is writable and the disk has room.",
+                    "データフォルダが書き込み可能で、ディスクに空きがあるか確認してください。"
+                )),
+        }
+    }
+}
