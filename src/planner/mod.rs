@@ -1,0 +1,170 @@
+//! Turns a prompt into a plan through another provider's API, with the user's own key.
+
+use std::time::Duration;
+
+use genai::{
+    Client, ModelIden, ServiceTarget,
+    adapter::AdapterKind,
+    chat::{ChatOptions, ChatRequest, ChatResponseFormat, JsonSpec},
+    resolver::{AuthData, Endpoint},
+};
+use serde_json::Value;
+
+use crate::{
+    base::{Error, Result, clip},
+    keywords, say,
+    settings::Settings,
+};
+
+const TRIES: u32 = 3;
+/// A provider that asks for a longer wait than this is reported, not waited for.
+const LONGEST_WAIT: u64 = 10;
+
+keywords! {
+    Provider { Claude = "claude", OpenAi = "openai", Google = "google", DeepSeek = "deepseek" }
+}
+
+struct Api<'a> {
+    kind: AdapterKind,
+    key_variable: &'static str,
+    default_model: &'static str,
+    url: &'a str,
+    default_url: &'static str,
+}
+
+impl Provider {
+    fn api(self, settings: &Settings) -> Api<'_> {
+        let plan = &settings.plan;
+        let (kind, key_variable, default_model, url, default_url) = match self {
+            Self::Google => (
+                AdapterKind::Gemini,
+                "GOOGLE_GENERATIVE_AI_API_KEY",
+                "gemini-flash-latest",
+                &plan.google_url,
+                "https://generativelanguage.googleapis.com/v1beta",
+            ),
+            Self::DeepSeek => (
+                AdapterKind::DeepSeek,
+                "DEEPSEEK_API_KEY",
+                "deepseek-chat",
+                &plan.deepseek_url,
+                "https://api.deepseek.com/v1",
+            ),
+            Self::OpenAi | Self::Claude => {
+                (AdapterKind::OpenAI, "OPENAI_API_KEY", "gpt-5-mini", &plan.openai_url, "https://api.openai.com/v1")
+            }
+        };
+        Api { kind, key_variable, default_model, url, default_url }
+    }
+}
+
+/// Asks for JSON in the shape of `schema`, which `prompt` must spell out too.
+pub fn ask(
+    settings: &Settings,
+    provider: Provider,
+    model: Option<&str>,
+    prompt: &str,
+    schema: &Value,
+) -> Result<Value> {
+    let api = provider.api(settings);
+    let (model, variable) = (model.unwrap_or(api.default_model), api.key_variable);
+    let key = std::env::var(variable).ok().map(|key| key.trim().to_owned()).filter(|key| !key.is_empty()).ok_or_else(
+        || {
+            Error::invalid(
+                "no_api_key",
+                say!(
+                    "Missing API key environment variable required for {provider}",
+                    "{provider} に必要な API キーがありません"
+                ),
+            )
+            .hint(say!(
+                "Set {variable}, or use the provider claude, which needs no key.",
+                "{variable} を設定するか、キー不要の claude を使ってください。"
+            ))
+        },
+    )?;
+    let url = format!("{}/", if api.url.is_empty() { api.default_url } else { api.url.trim_end_matches('/') });
+    let target = ServiceTarget {
+        endpoint: Endpoint::from_owned(url.clone()),
+        auth: AuthData::from_single(key.clone()),
+        model: ModelIden::new(api.kind, model.to_owned()),
+    };
+    // DeepSeek and OpenAI's older models have JSON mode, but take no schema.
+    let format = if provider == Provider::Google {
+        JsonSpec::new("plan", schema.clone()).into()
+    } else {
+        ChatResponseFormat::JsonMode
+    };
+    let options = ChatOptions::default().with_response_format(format);
+    let failed = |cause: &dyn std::fmt::Display| {
+        let cause =
+            clip(&cause.to_string().replace(&key, "****").split_whitespace().collect::<Vec<_>>().join(" "), 400);
+        Error::failed(
+            "provider",
+            say!("{provider} gave no plan: {cause}", "{provider} から計画を取得できません: {cause}"),
+        )
+    };
+    let http = reqwest::Client::builder();
+    let http = if crate::base::is_loopback_url(&url) { http.no_proxy() } else { http }
+        .build()
+        .map_err(|error| failed(&error))?;
+    let client = Client::builder().with_reqwest(http).build().map_err(|error| failed(&error))?;
+
+    let chat = async {
+        let mut tries = 0;
+        loop {
+            tries += 1;
+            let error = match client.exec_chat(target.clone(), ChatRequest::from_user(prompt), Some(&options)).await {
+                Ok(response) => return Ok(response.first_text().unwrap_or_default().to_owned()),
+                Err(error) => error,
+            };
+            let status = error.status().map_or(0, |status| status.as_u16());
+            let asked = error.headers().and_then(|headers| headers.get("retry-after")?.to_str().ok()?.parse().ok());
+            let wait = asked.unwrap_or(u64::from(tries));
+            match status {
+                429 | 500.. if tries < TRIES && wait <= LONGEST_WAIT => {
+                    tokio::time::sleep(Duration::from_secs(wait)).await
+                }
+                429 => {
+                    return Err(failed(&"its rate limit or your quota there is used up (429)")
+                        .hint(say!("Try again later.", "しばらくしてからやり直してください。")));
+                }
+                401 | 403 => {
+                    return Err(failed(&format_args!("it refused the key ({status})"))
+                        .hint(say!("Check {variable}.", "{variable} を確認してください。")));
+                }
+                // DeepSeek answers an unknown model with 400.
+                404 | 400
+                    if status == 404
+                        || ["model not exist", "model_not_found", "supported api model"]
+                            .iter()
+                            .any(|sign| error.to_string().to_lowercase().contains(sign)) =>
+                {
+                    return Err(Error::invalid(
+                        "unknown_model",
+                        say!(
+                            "Invalid model: {model} is not available for {provider}",
+                            "{provider} にモデル {model} はありません"
+                        ),
+                    ));
+                }
+                _ => return Err(failed(&error)),
+            }
+        }
+    };
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let patience = settings.plan.timeout_seconds;
+    let text = runtime
+        .block_on(async { tokio::time::timeout(Duration::from_secs(patience), chat).await })
+        .map_err(|_| timed_out(patience))??;
+    // Some models fence their JSON whatever the mode.
+    Ok(serde_json::from_str(text.trim().trim_start_matches("```json").trim_matches('`')).unwrap_or_default())
+}
+
+pub fn timed_out(seconds: u64) -> Error {
+    Error::failed(
+        "timed_out",
+        say!("No plan came within {seconds} s; the request timed out.", "{seconds} 秒以内に計画が得られませんでした。"),
+    )
+    .hint(say!("Try again, or raise plan.timeout_seconds.", "やり直すか、plan.timeout_seconds を増やしてください。"))
+}

@@ -1,0 +1,112 @@
+//! Runs a person's command: a check, a set-up command, a publish.
+
+use std::{
+    ffi::OsString,
+    ops::ControlFlow,
+    path::Path,
+    process::{Command, Stdio},
+    time::{Duration, Instant},
+};
+
+use super::{
+    Child, Lines, Output,
+    confine::{self, Access},
+    sweep,
+};
+use crate::{
+    base::{Error, Result, printable},
+    task::{evidence::CheckRun, reply::Excerpt},
+};
+
+pub struct Shell<'a> {
+    pub dir: &'a Path,
+    pub marker: &'a str,
+    /// `None` leaves its files unconfined.
+    pub access: Option<&'a Access>,
+    /// It executes an agent's code, so it gets no secrets. Publishing is the person's own and gets everything.
+    pub untrusted: bool,
+    pub env: &'a [(OsString, OsString)],
+    pub silence: Duration,
+}
+
+pub enum Ran {
+    Ended(CheckRun),
+    /// It printed nothing for too long and was ended.
+    Silent,
+    /// The watcher asked to stop.
+    Stopped,
+}
+
+impl Shell<'_> {
+    /// `watch` gets each line, and `None` several times a second.
+    pub fn run(&self, script: &str, watch: &mut dyn FnMut(Option<&str>) -> ControlFlow<()>) -> Result<Ran> {
+        let mut child = Child::spawn(&mut self.command(script)).map_err(Error::at(self.dir))?;
+        // `Instant` stands still while the machine sleeps, so sleep is not taken for silence.
+        let (started, mut heard) = (Instant::now(), Instant::now());
+        let (mut lines, mut excerpt) = (Lines::new(64 * 1024), Excerpt::default());
+        let mut stopped = false;
+        let status = loop {
+            let mut each = |line: &[u8], _| {
+                let line = String::from_utf8_lossy(line);
+                // A progress bar's last state is what a terminal would show.
+                let line = printable(line.trim_end_matches('\r').rsplit('\r').next().unwrap_or_default());
+                excerpt.push(&line);
+                stopped |= watch(Some(&line)).is_break();
+            };
+            match child.next(Duration::from_millis(100))? {
+                Output::Bytes(_, bytes) => {
+                    heard = Instant::now();
+                    lines.feed(bytes, &mut each);
+                }
+                Output::Exit(status) => {
+                    lines.finish(&mut each);
+                    break Some(status);
+                }
+                Output::Idle => {}
+            }
+            stopped |= watch(None).is_break();
+            if stopped || heard.elapsed() > self.silence {
+                break None;
+            }
+        };
+        sweep(self.marker, status.is_none().then(|| child.id()));
+        let run = CheckRun {
+            exit_code: status.and_then(|status| status.code()),
+            output: excerpt.finish(),
+            seconds: started.elapsed().as_secs() as i64,
+        };
+        Ok(match status {
+            Some(_) => Ran::Ended(run),
+            None if stopped => Ran::Stopped,
+            None => Ran::Silent,
+        })
+    }
+
+    fn command(&self, script: &str) -> Command {
+        // One stream keeps errors in their place among the output.
+        let script = format!("exec 2>&1\n{script}");
+        let mut command = match self.access {
+            Some(access) => access.shell(&script),
+            None => {
+                let mut shell = Command::new("/bin/sh");
+                shell.args(["-c", &script]);
+                shell
+            }
+        };
+        command
+            .current_dir(self.dir)
+            .stdin(Stdio::null())
+            .envs(self.env.iter().cloned())
+            .env(super::MARKER_VARIABLE, self.marker);
+        if self.untrusted {
+            confine::prepare(&mut command, self.marker);
+            for name in confine::LOGIN_VARIABLES.iter().chain(self.access.map_or(&[][..], |_| confine::PUSH_VARIABLES))
+            {
+                command.env_remove(name);
+            }
+            // Test runners take this to mean "run once, and do not watch".
+            command.env("CI", "true");
+        }
+        command
+    }
+}

@@ -1,0 +1,96 @@
+//! The working copy of a repository: putting a task's commit into it, and reading the agent's edits back.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+
+use super::{Workspace, git, git::Git, remove};
+use crate::{base::Result, task::TaskId};
+
+impl Workspace {
+    /// A local clone links the objects rather than copying them. That is safe because no run can write the vault.
+    pub(super) fn make_clone_vault(&self, fresh: &Path) -> Result<()> {
+        let origin = Git::at(&self.place.root);
+        git::text(origin.command(&["clone", "-q", "--bare", "--template=", "--single-branch", "."]).arg(fresh), &[])?;
+        let vault = Git { tree: fresh.to_owned(), git_dir: Some(fresh.to_owned()) };
+        let common = origin.run(&["rev-parse", "--path-format=absolute", "--git-common-dir"])?;
+        let fixed = [
+            ("core.bare", "false"),
+            ("core.sparseCheckout", "false"),
+            ("core.splitIndex", "false"),
+            ("lfs.storage", &format!("{common}/lfs")),
+        ];
+        fixed.iter().try_for_each(|(key, value)| vault.run(&["config", key, value]).map(drop))
+    }
+
+    /// Brings a commit of the person's repository into the vault.
+    pub fn obtain(&self, commit: &str) -> Result<()> {
+        self.git.fetch(&self.place.root, commit)
+    }
+
+    /// Makes the copy hold exactly `head`, plus what is provided and the build caches. Returns notes for the log.
+    pub fn check_out(&self, task: TaskId, head: &str) -> Result<Vec<String>> {
+        self.withdraw_provisions()?;
+        self.git.run(&["read-tree", "--reset", "-u", head])?;
+        self.git.run(&["clean", "-ffdq"])?;
+        fs::create_dir_all(self.dir())?;
+        let notes = self.provide()?;
+        self.renew_agents_repository(task, head)?;
+        Ok(notes)
+    }
+
+    /// Gives the agent a disposable `.git` that borrows the vault's objects. Whatever it did to the last one,
+    /// commit messages included, is gone.
+    fn renew_agents_repository(&self, task: TaskId, head: &str) -> Result<()> {
+        let (own, vault) = (self.root().join(".git"), self.vault());
+        remove(&own)?;
+        for folder in ["objects/info", "refs/heads/offpeak", "info", "hooks"] {
+            fs::create_dir_all(own.join(folder))?;
+        }
+        let format =
+            if head.len() == 64 { "repositoryformatversion = 1\n[extensions]\nobjectformat = sha256" } else { "" };
+        fs::write(
+            own.join("config"),
+            format!("[core]\n{format}\n[user]\nname = offpeak\nemail = offpeak@localhost\n[commit]\ngpgsign = false\n"),
+        )?;
+        fs::write(own.join("objects/info/alternates"), vault.join("objects").as_os_str().as_encoded_bytes())?;
+        fs::write(own.join(format!("refs/heads/offpeak/{task}")), head)?;
+        fs::write(own.join("HEAD"), format!("ref: refs/heads/offpeak/{task}\n"))?;
+        // The packed refs carry the tags, from which some builds take their version.
+        for file in
+            ["index", "info/exclude", "shallow", "packed-refs"].into_iter().filter(|file| vault.join(file).exists())
+        {
+            fs::copy(vault.join(file), own.join(file))?;
+        }
+        // git trusts an index entry only if the index is newer than the file, so the copy keeps its age.
+        Ok(fs::File::open(own.join("index"))?.set_modified(vault.join("index").metadata()?.modified()?)?)
+    }
+
+    /// What differs from the vault's index, less what was provided.
+    pub(super) fn files_in_copy(&self) -> Result<Vec<PathBuf>> {
+        let provided = self.provided_paths();
+        let mut paths = self.git.paths(&["ls-files", "-z", "--modified", "--others", "--exclude-standard"])?;
+        paths.retain(|path| !provided.iter().any(|provided| path.starts_with(provided)));
+        // git lists a repository that the agent made inside the copy as one folder. Its files are work too.
+        let nested: Vec<_> = paths.extract_if(.., |path| path.as_os_str().as_encoded_bytes().ends_with(b"/")).collect();
+        for folder in nested {
+            paths.extend(
+                self.walk(&self.root().join(folder))
+                    .filter_map(|entry| Some(entry.path().strip_prefix(self.root()).ok()?.to_owned())),
+            );
+        }
+        Ok(paths)
+    }
+
+    /// Those of `files` that still hold a conflict marker.
+    pub fn still_conflicted(&self, files: &[String]) -> Vec<String> {
+        let marked = |file: &&String| {
+            let content = fs::read(self.root().join(file)).unwrap_or_default();
+            [b"<<<<<<< ", b">>>>>>> "]
+                .iter()
+                .any(|marker| content.split(|byte| *byte == b'\n').any(|line| line.starts_with(*marker)))
+        };
+        files.iter().filter(marked).cloned().collect()
+    }
+}

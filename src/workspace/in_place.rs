@@ -1,0 +1,173 @@
+//! Working in the person's own folder, with a snapshot around each agent run so that diff, review and undo work.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+
+use super::{
+    Workspace,
+    git::{self, Git, named},
+    is_inside, remove,
+};
+use crate::{
+    base::{Error, Kind, Result, limits},
+    say,
+};
+
+/// An ignored file beside the sources, such as `.env`, is snapshotted up to this size.
+const LOOSE_IGNORED_BYTES: u64 = 1 << 20;
+
+/// The files below `from`, by the `.gitignore` files there and without the usual heaps of generated files.
+fn files(from: &Path) -> impl Iterator<Item = ignore::DirEntry> + use<> {
+    let mut walk = ignore::WalkBuilder::new(from);
+    walk.standard_filters(false).git_ignore(true).require_git(false).filter_entry(|entry| {
+        let name = entry.file_name().to_string_lossy();
+        let generated = super::ALWAYS_IGNORED.lines().any(|ignored| ignored.trim_end_matches('/') == name);
+        let is_cache =
+            entry.file_type().is_some_and(|kind| kind.is_dir()) && entry.path().join("CACHEDIR.TAG").exists();
+        !(name == ".git" || generated || is_cache)
+    });
+    walk.build().flatten().filter(|entry| entry.file_type().is_some_and(|kind| !kind.is_dir()))
+}
+
+/// Refuses a folder that is too wide to hand to an agent, or too large to snapshot.
+pub fn expect_manageable(root: &Path, user_home: &Path) -> Result<()> {
+    let (dir, narrower) =
+        (root.display(), say!("Choose the project's own folder.", "プロジェクトのフォルダを指定してください。"));
+    if user_home.starts_with(root) {
+        let message = say!("offpeak does not work in place in {dir}.", "{dir} では直接作業できません。");
+        return Err(Error::invalid("folder_too_wide", message).hint(narrower));
+    }
+    let mut bytes = 0;
+    for (count, file) in files(root).enumerate() {
+        bytes += file.metadata().map_or(0, |file| file.len());
+        if count >= limits::IN_PLACE_FILES || bytes > limits::IN_PLACE_BYTES {
+            let (files, size) = (limits::IN_PLACE_FILES, limits::size(limits::IN_PLACE_BYTES));
+            let message = say!(
+                "{dir} is too large to snapshot (over {files} files or {size}).",
+                "{dir} は大きすぎます（{files} ファイルまたは {size} 超）。"
+            );
+            return Err(Error::new(Kind::TooLarge, "folder_too_large", message).hint(narrower));
+        }
+    }
+    Ok(())
+}
+
+impl Workspace {
+    pub(super) fn make_snapshot_vault(&self, fresh: &Path) -> Result<()> {
+        Git::at(fresh).run(&["init", "-q", "--bare", "--template="])?;
+        fs::create_dir_all(fresh.join("info"))?;
+        // Snapshots must give back the very bytes, whatever the folder's attributes say.
+        Ok(fs::write(fresh.join("info/attributes"), "* -text -filter -ident -working-tree-encoding\n")?)
+    }
+
+    pub(super) fn walk(&self, from: &Path) -> impl Iterator<Item = ignore::DirEntry> + use<> {
+        files(from)
+    }
+
+    /// Every path that is in the folder or was at the last snapshot.
+    pub(super) fn files_in_place(&self, with_loose_ignored: bool) -> Result<Vec<PathBuf>> {
+        let mut paths: Vec<_> = files(self.root())
+            .filter_map(|file| Some(file.path().strip_prefix(self.root()).ok()?.to_owned()))
+            .collect();
+        paths.extend(self.git.paths(&["ls-files", "-z"])?);
+        if with_loose_ignored {
+            let is_small = |path: &PathBuf| {
+                self.root()
+                    .join(path)
+                    .symlink_metadata()
+                    .is_ok_and(|file| file.is_file() && file.len() <= LOOSE_IGNORED_BYTES)
+            };
+            let ignored =
+                self.git.paths(&["ls-files", "-z", "--others", "--ignored", "--directory", "--exclude-standard"])?;
+            paths.extend(ignored.into_iter().filter(is_small));
+        }
+        paths.sort();
+        paths.dedup();
+        Ok(paths)
+    }
+
+    /// The folder as it is now.
+    pub fn snapshot(&self) -> Result<String> {
+        self.git.snapshot_commit(&self.stage(self.files_in_place(true)?)?, None)
+    }
+
+    /// Moves what the person changed since `head` into the base, so that the change stays the agent's alone.
+    /// Returns the new base and head, and the files where the two cannot be told apart.
+    pub fn absorb_persons_edits(&self, base: &str, head: &str) -> Result<(String, String, Vec<String>)> {
+        let now = self.snapshot()?;
+        if self.git.changed(head, &now)?.is_empty() {
+            return Ok((base.to_owned(), head.to_owned(), Vec::new()));
+        }
+        let replayed = self.git.replay(head, &now, base)?;
+        let base = self.git.snapshot_commit(&replayed.tree, None)?;
+        let head = self.commit_on(&base, &self.git.run(&["rev-parse", &format!("{now}^{{tree}}")])?)?;
+        Ok((base, head, replayed.conflicts))
+    }
+
+    /// Puts the files that the agent changed back as they were, or refuses without touching any.
+    pub fn revert(&self, base: &str, head: &str, entangled: &[String]) -> Result<()> {
+        let changed = self.git.changed(base, head)?;
+        // An index of its own, since a task may be running in this folder.
+        let scratch = tempfile::tempdir_in(&self.base)?;
+        let git = |args: &[&str], paths: &[PathBuf]| {
+            let input: Vec<u8> =
+                paths.iter().flat_map(|path| [path.as_os_str().as_encoded_bytes(), b"\0"].concat()).collect();
+            git::text(self.git.command(args).env("GIT_INDEX_FILE", scratch.path().join("index")), &input)
+        };
+        let present = |path: &&PathBuf| {
+            self.root().join(path).symlink_metadata().is_ok_and(|file| !file.is_dir()) && is_inside(self.root(), path)
+        };
+        git(&["update-index", "--add", "-z", "--stdin"], &changed.iter().filter(present).cloned().collect::<Vec<_>>())?;
+        let now = git(&["write-tree"], &[])?;
+        let [off_head, off_base] =
+            [head, base].map(|side| self.git.changed(side, &now).map(std::collections::HashSet::<PathBuf>::from_iter));
+        let (off_head, off_base) = (off_head?, off_base?);
+        // A file that is as it was before has been put back already, by the person or by an undo that was cut short.
+        let todo: Vec<_> = changed.into_iter().filter(|path| off_base.contains(path)).collect();
+        let is_entangled = |path: &Path| entangled.iter().any(|name| Path::new(name) == path);
+        let in_the_way = |path: &Path| {
+            let mut inside = walkdir::WalkDir::new(self.root().join(path))
+                .follow_root_links(false)
+                .min_depth(1)
+                .into_iter()
+                .flatten();
+            let foreign = |file: &Path| !todo.iter().any(|own| self.root().join(own) == file);
+            inside.any(|entry| !entry.file_type().is_dir() && foreign(entry.path()))
+        };
+        let touched: Vec<_> =
+            todo.iter().filter(|path| off_head.contains(*path) || is_entangled(path) || in_the_way(path)).collect();
+        if !touched.is_empty() {
+            let files = named(&touched);
+            return Err(Error::failed(
+                "changed_since",
+                say!(
+                    "{files} changed since the agent's edit, so nothing was reversed.",
+                    "エージェントの編集後に {files} が変更されているため、何も戻していません。"
+                ),
+            )
+            .hint(say!(
+                "Take out your own edits first, or reverse the diff by hand.",
+                "先に自分の変更を戻すか、差分を見て手で戻してください。"
+            )));
+        }
+        let created: std::collections::HashSet<_> = self
+            .git
+            .paths(&["diff-tree", "-r", "-z", "--name-only", "--diff-filter=A", base, head])?
+            .into_iter()
+            .collect();
+        let (created, restored): (Vec<_>, Vec<_>) = todo.into_iter().partition(|path| created.contains(path));
+        for path in created {
+            remove(&self.root().join(&path))?;
+            // Folders go only while they are empty.
+            let _ = path
+                .ancestors()
+                .skip(1)
+                .filter(|folder| !folder.as_os_str().is_empty())
+                .try_for_each(|folder| fs::remove_dir(self.root().join(folder)));
+        }
+        git(&["read-tree", base], &[])?;
+        git(&["checkout-index", "-f", "-z", "--stdin"], &restored).map(drop)
+    }
+}

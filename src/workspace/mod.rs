@@ -1,0 +1,212 @@
+//! Where a task's files are worked on, and how its change is kept.
+//!
+//! Each folder has a *vault*: a git repository of offpeak's own that no run can write. Every git command of ours
+//! uses the vault, never the `.git` inside a workspace, so nothing that an agent configures there is ever run.
+//! A repository's tasks share one working copy, which keeps build caches warm; between runs, each task's work is
+//! a commit on its own branch in the vault.
+
+mod change;
+mod copy;
+pub mod detect;
+mod environment;
+pub mod git;
+mod in_place;
+mod provide;
+pub mod repo;
+mod tidy;
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+
+use self::git::Git;
+pub use self::{change::Snapshot, environment::environment, in_place::expect_manageable, tidy::tidy};
+use crate::{
+    base::{Error, Result, digest},
+    say,
+    settings::Home,
+    task::{Job, Place, TaskId},
+};
+
+const VAULT: &str = "vault.git";
+const COPY: &str = "copy";
+
+/// Never part of a change, even in a project that forgot to ignore them.
+const ALWAYS_IGNORED: &str = "node_modules/\n.venv/\n__pycache__/\n.pytest_cache/\n.mypy_cache/\n.ruff_cache/\n.DS_Store\n**/.claude/.cc-writes/\n";
+
+pub struct Workspace {
+    pub git: Git,
+    /// The task's folder as this machine has it.
+    place: Place,
+    /// Holds the vault, the working copy and scratch files.
+    base: PathBuf,
+    in_place: bool,
+}
+
+impl Workspace {
+    pub fn open(home: &Home, place: &Place, in_place: bool) -> Result<Self> {
+        if !place.root.is_dir() {
+            return Err(missing_folder(&place.root));
+        }
+        let name = place.root.file_name().unwrap_or_default();
+        let key = digest([place.root.as_os_str().as_encoded_bytes(), &[u8::from(in_place)]]);
+        let base = home.work.join(&key[..12]);
+        // The copy has the original's name, which some tools take for the project's.
+        let tree = if in_place { place.root.clone() } else { base.join(COPY).join(name) };
+        fs::create_dir_all(&base).and_then(|()| fs::create_dir_all(&tree)).map_err(Error::at(&base))?;
+        let workspace =
+            Self { git: Git { tree, git_dir: Some(base.join(VAULT)) }, place: place.clone(), base, in_place };
+        if !workspace.vault().exists() {
+            // Made under another name, so that a vault is either whole or absent.
+            let fresh = tempfile::tempdir_in(&workspace.base)?;
+            if in_place {
+                workspace.make_snapshot_vault(fresh.path())?
+            } else {
+                workspace.make_clone_vault(fresh.path())?
+            }
+            fs::rename(fresh.keep(), workspace.vault())?;
+        }
+        Ok(workspace)
+    }
+
+    /// Takes the workspace for a run. Only the holder of the runner's lock may call this.
+    pub fn occupy(&self) -> Result<()> {
+        // A git of ours that was killed leaves its lock behind.
+        remove(&self.vault().join("index.lock"))?;
+        remove(&self.scratch())?;
+        fs::create_dir_all(self.scratch())?;
+        let own = fs::read_to_string(self.place.root.join(".git/info/exclude")).unwrap_or_default();
+        let rust = if [&self.place.root, &self.place.dir()].iter().any(|dir| dir.join("Cargo.toml").exists()) {
+            "target/\n"
+        } else {
+            ""
+        };
+        fs::create_dir_all(self.vault().join("info"))?;
+        Ok(fs::write(self.vault().join("info/exclude"), format!("{ALWAYS_IGNORED}{rust}{own}"))?)
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.git.tree
+    }
+
+    /// Where the agent and the check run.
+    pub fn dir(&self) -> PathBuf {
+        self.root().join(&self.place.sub).components().collect()
+    }
+
+    /// The run's temporary folder.
+    pub fn scratch(&self) -> PathBuf {
+        self.base.join("tmp")
+    }
+
+    pub fn is_out_of_space(&self) -> bool {
+        rustix::fs::statvfs(self.root()).is_ok_and(|disk| disk.f_bavail.saturating_mul(disk.f_frsize) < 100 << 20)
+    }
+
+    pub fn vault(&self) -> PathBuf {
+        self.base.join(VAULT)
+    }
+
+    /// Puts a task's work on its branch in the vault, from where no clean-up takes it.
+    pub fn keep(&self, task: TaskId, head: &str) -> Result<()> {
+        let branch = format!("refs/heads/offpeak/{task}");
+        remove(&self.vault().join(format!("{branch}.lock")))?;
+        self.git.run(&["update-ref", &branch, head]).map(drop)
+    }
+
+    /// The commit for `tree` as a change on `base`; `base` itself if there is no change.
+    pub fn commit_on(&self, base: &str, tree: &str) -> Result<String> {
+        if self.git.resolve(&format!("{base}^{{tree}}"))?.as_deref() == Some(tree) {
+            return Ok(base.to_owned());
+        }
+        self.git.snapshot_commit(tree, Some(base))
+    }
+
+    /// Records the files as the agent left them, as a change on `base`.
+    pub fn save(&self, base: &str) -> Result<String> {
+        let paths = if self.in_place { self.files_in_place(false)? } else { self.files_in_copy()? };
+        self.commit_on(base, &self.stage(paths)?)
+    }
+
+    /// Brings the vault's index up to date for `paths`, and returns its tree.
+    fn stage(&self, mut paths: Vec<PathBuf>) -> Result<String> {
+        paths.retain(|path| !self.is_placeholder(path));
+        // Removals go first, and by force: a file may have become a folder, or lie beyond a new link.
+        let exists = |path: &PathBuf| {
+            is_inside(self.root(), path)
+                && self.root().join(path).symlink_metadata().is_ok_and(|file| file.is_file() || file.is_symlink())
+        };
+        let (present, gone): (Vec<_>, Vec<_>) = paths.into_iter().partition(exists);
+        for (flag, paths) in
+            [("--force-remove", gone), ("--add", present)].iter().filter(|(_, paths)| !paths.is_empty())
+        {
+            self.git
+                .feed(&["-c", "core.fsyncMethod=batch", "update-index", flag, "--replace", "-z", "--stdin"], paths)?;
+        }
+        self.git.run(&["write-tree"])
+    }
+
+    /// On Linux, Claude Code's sandbox plants empty files over names that it guards. A kill leaves them behind.
+    fn is_placeholder(&self, path: &Path) -> bool {
+        const GUARDED: &[&str] = &[
+            ".bash_profile",
+            ".bashrc",
+            ".gitconfig",
+            ".gitmodules",
+            ".idea",
+            ".mcp.json",
+            ".profile",
+            ".ripgreprc",
+            ".vscode",
+            ".zprofile",
+            ".zshrc",
+            ".claude",
+        ];
+        let guarded = path.iter().any(|part| part == ".claude") || GUARDED.iter().any(|name| path.ends_with(name));
+        guarded
+            && self
+                .root()
+                .join(path)
+                .symlink_metadata()
+                .is_ok_and(|file| file.is_file() && file.len() == 0 && file.permissions().readonly())
+    }
+}
+
+/// The commit that a task's change should stand on now.
+pub fn target(repo: &repo::Repo, job: &Job) -> Result<String> {
+    let branch = job.branch.as_deref().unwrap_or_default();
+    match &job.branch_start {
+        Some(start) => Ok(repo.tip(branch)?.unwrap_or(start.clone())),
+        None => repo.expect_tip(branch),
+    }
+}
+
+pub fn missing_folder(dir: &Path) -> Error {
+    let dir = dir.display();
+    Error::invalid(
+        "no_folder",
+        say!("The folder {dir} does not exist, or is no longer what it was.", "フォルダ {dir} が見つかりません。"),
+    )
+    .hint(say!("Check the path, or give another folder.", "パスを確認するか、別のフォルダを指定してください。"))
+}
+
+/// Whether `path` can be reached from `root` without passing through a link.
+fn is_inside(root: &Path, path: &Path) -> bool {
+    path.ancestors().skip(1).all(|folder| folder.as_os_str().is_empty() || !root.join(folder).is_symlink())
+}
+
+/// Removes a file, a link or a folder, if it is there. Links are never followed.
+fn remove(path: &Path) -> Result<()> {
+    let Ok(found) = path.symlink_metadata() else { return Ok(()) };
+    if !found.is_dir() {
+        return fs::remove_file(path).map_err(Error::at(path));
+    }
+    fs::remove_dir_all(path).or_else(|_| {
+        // Some tools, Go among them, leave read-only folders.
+        for folder in walkdir::WalkDir::new(path).into_iter().flatten().filter(|entry| entry.file_type().is_dir()) {
+            let _ = fs::set_permissions(folder.path(), std::os::unix::fs::PermissionsExt::from_mode(0o700));
+        }
+        fs::remove_dir_all(path).map_err(Error::at(path))
+    })
+}
