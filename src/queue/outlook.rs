@@ -1,0 +1,349 @@
+//! The scheduler: which task runs next, and for every other one, why it waits.
+
+use jiff::tz::TimeZone;
+
+use super::{
+    MachineView, Queue,
+    act::Control,
+    machines::Machine,
+    usage::{Account, PAID_MARGIN},
+};
+use crate::{
+    base::{Result, Text, Time, duration},
+    quota::{Gate, Limits, Wait, Why},
+    say,
+    settings::Settings,
+    store::{Obstacles, Tx},
+    task::{Job, Place, Reason, State, Task, TaskId},
+};
+
+/// Everything that scheduling depends on, read at one moment.
+pub(super) struct Outlook {
+    pub now: Time,
+    pub zone: TimeZone,
+    pub settings: std::sync::Arc<Settings>,
+    pub limits: Limits,
+    pub account: Account,
+    pub control: Control,
+    pub machine_id: String,
+    pub machine: Machine,
+    pub machines: Vec<MachineView>,
+    pub shared: bool,
+    /// Unfinished tasks that hold work somewhere.
+    pub begun: Vec<Task>,
+}
+
+impl Queue {
+    pub(super) fn outlook(&self, tx: &mut Tx) -> Result<Outlook> {
+        let settings = self.settings();
+        let account: Account = tx.get_or_default(&settings.machine.account)?;
+        let mut limits = settings.limits();
+        if account.paid_extra && !settings.quota.allow_paid {
+            [&mut limits.five_hour_cap, &mut limits.weekly_cap, &mut limits.pause_at]
+                .into_iter()
+                .for_each(|cap| *cap = cap.min(PAID_MARGIN));
+        }
+        Ok(Outlook {
+            now: tx.now,
+            zone: TimeZone::system(),
+            settings,
+            limits,
+            account,
+            control: tx.get_or_default("")?,
+            machine_id: self.machine.clone(),
+            machine: tx.get_or_default(&self.machine)?,
+            machines: self.machines(tx)?,
+            shared: self.is_shared(),
+            begun: tx.begun()?,
+        })
+    }
+}
+
+impl Outlook {
+    pub fn gate(&self) -> Gate<'_> {
+        Gate {
+            now: self.now,
+            zone: &self.zone,
+            limits: &self.limits,
+            reading: self.account.reading.as_ref(),
+            habits: &self.account.habits,
+        }
+    }
+
+    pub fn model<'a>(&'a self, job: &'a Job) -> Option<&'a str> {
+        job.model_or(&self.settings.agent.model)
+    }
+
+    pub fn machine_named(&self, id: &str) -> Option<&MachineView> {
+        self.machines.iter().find(|machine| machine.id == id)
+    }
+
+    /// The task that keeps this machine from starting another.
+    pub fn occupant(&self) -> Option<&Task> {
+        self.begun.iter().filter(|task| task.state == State::Running).find(|task| {
+            let id = task.progress().and_then(|progress| progress.machine.as_deref()).unwrap_or_default();
+            let same_account = |other: &MachineView| other.present && other.account == self.settings.machine.account;
+            id == self.machine_id
+                || (!self.settings.machine.parallel && self.machine_named(id).is_some_and(same_account))
+        })
+    }
+
+    /// What holds every task on this machine, short of the quota.
+    pub fn hold(&self) -> Option<Reason> {
+        let trouble =
+            self.machine.trouble.as_ref().filter(|trouble| (1..=3600).contains(&(trouble.retry_at - self.now)));
+        self.settings.problem.as_ref().map(Reason::from).or(trouble.map(|trouble| trouble.reason.clone()))
+    }
+
+    pub fn paused(&self) -> Option<Reason> {
+        self.control.paused.then(|| {
+            Reason::new(
+                "paused",
+                say!("The queue is paused; resume it to go on", "キューは一時停止中です。再開すると続きを実行します"),
+            )
+        })
+    }
+
+    /// Why the gate keeps `job` from starting, or from going on if it is `running`.
+    pub fn closed_for(&self, job: &Job, running: bool) -> Option<Reason> {
+        if job.urgent {
+            // Reaching the real limit is harmless, unless the account pays for going past it.
+            let limits = Limits {
+                five_hour_cap: PAID_MARGIN,
+                weekly_cap: PAID_MARGIN,
+                pause_at: PAID_MARGIN,
+                pacing: false,
+                ..Limits::default()
+            };
+            let wait = Gate { limits: &limits, ..self.gate() }.may_continue(self.model(job)).err();
+            let costly = wait
+                .filter(|_| self.account.paid_extra && !self.settings.quota.allow_paid && job.progress.needs_quota());
+            let costly = costly.map(|wait| Reason {
+                code: "would_pay".to_owned(),
+                text: say!("going on would be paid extra usage", "続けると有料の追加使用になります"),
+                until: wait.until,
+            });
+            return self.settings.problem.as_ref().map(Reason::from).or(costly);
+        }
+        let quota = || {
+            let verdict = if running {
+                self.gate().may_continue(self.model(job))
+            } else {
+                self.gate().may_start(self.model(job))
+            };
+            verdict.err().filter(|_| job.progress.needs_quota()).map(|wait| self.explain(wait))
+        };
+        self.paused().filter(|_| !job.progress.approved).or_else(|| self.hold().filter(|_| !running)).or_else(quota)
+    }
+
+    pub fn explain(&self, Wait { why, until }: Wait) -> Reason {
+        let because = self.account.unknown_because.as_ref().filter(|_| self.account.probe_failures > 0);
+        let unknown = |text: Text| match because {
+            Some(Text { en, ja }) => text.joined(&say!(
+                ": {en}. offpeak keeps trying, and Run now works regardless",
+                "（{ja}）。取得を続けます。「今すぐ実行」は使えます"
+            )),
+            None => text.joined(&say!("; reading it first", "。先に取得します")),
+        };
+        let (code, text) = match why {
+            Why::OutsideHours => {
+                let hours = &self.limits.hours;
+                ("outside_hours", say!("outside the allowed hours ({hours})", "実行できる時間帯（{hours}）の外です"))
+            }
+            Why::UsageUnknown => ("usage_unknown", unknown(say!("Usage is unknown", "使用量が分かりません"))),
+            Why::UsageStale { read_at } => {
+                let Text { en, ja } = duration(self.now - read_at);
+                ("usage_stale", unknown(say!("The usage reading is {en} old", "使用量の値は {ja}前のものです")))
+            }
+            Why::FiveHourCap { used, cap } => (
+                "five_hour_cap",
+                say!(
+                    "5-hour usage is {used:.0}%, and its cap is {cap}%",
+                    "5 時間の使用量が {used:.0}% です（上限 {cap}%）"
+                ),
+            ),
+            Why::WeeklyCap { used, cap } => (
+                "weekly_cap",
+                say!(
+                    "weekly usage is {used:.0}%, and its cap is {cap}%",
+                    "週間の使用量が {used:.0}% です（上限 {cap}%）"
+                ),
+            ),
+            Why::ModelCap { model, used, cap } => (
+                "model_cap",
+                say!(
+                    "weekly usage of {model} is {used:.0}%, and its cap is {cap}%",
+                    "{model} の週間使用量が {used:.0}% です（上限 {cap}%）"
+                ),
+            ),
+            Why::WeekReserve { percent } => (
+                "pacing_week",
+                say!("keeping {percent:.0}% of the week for you", "週の {percent:.0}% をあなたのために残しています"),
+            ),
+            Why::SessionReserve { percent } => (
+                "pacing_session",
+                say!(
+                    "keeping {percent:.0}% of this 5-hour window for you",
+                    "この 5 時間枠の {percent:.0}% をあなたのために残しています"
+                ),
+            ),
+            Why::WontFit => (
+                "pacing_fit",
+                say!("a usual task would not fit in what is left", "残りの枠では通常のタスクが収まりません"),
+            ),
+        };
+        Reason { code: code.to_owned(), text, until }
+    }
+
+    /// Why no new task may begin in `place`.
+    pub fn crowded(&self, place: &Place, except: TaskId) -> Option<Reason> {
+        let others = || {
+            self.begun
+                .iter()
+                .filter(|task| task.id != except)
+                .filter_map(|task| Some((task, task.job.as_deref()?, task.place.as_ref()?)))
+        };
+        let overlaps = |other: &Place| {
+            other.key() == place.key() || other.root.starts_with(&place.root) || place.root.starts_with(&other.root)
+        };
+        if let Some((task, ..)) = others().find(|(task, job, other)| {
+            job.in_place() && overlaps(other) && (job.progress.has_change() || task.state == State::Running)
+        }) {
+            let id = task.id;
+            return Some(Reason::new(
+                "folder_busy",
+                say!("{id} has unfinished work in this folder", "{id} の作業がこのフォルダに残っています"),
+            ));
+        }
+        let waiting = others()
+            .filter(|(task, job, other)| {
+                task.state == State::Approval && job.progress.has_change() && other.key() == place.key()
+            })
+            .count();
+        (waiting >= self.settings.max_waiting).then(|| {
+            Reason::new(
+                "too_many_waiting",
+                say!(
+                    "{waiting} changes in this repository wait for you; decide on one to go on",
+                    "このリポジトリで {waiting} 件が承認待ちです。処理すると続きを実行します"
+                ),
+            )
+        })
+    }
+
+    /// In a shared queue, a machine leaves alone what it has no folder for. On its own, it fails the task by name.
+    pub fn has(&self, place: &Place) -> bool {
+        !self.shared || self.settings.localise(place).is_some_and(|place| place.root.is_dir())
+    }
+
+    /// Why a queue task cannot start here, whatever the gate says.
+    pub fn obstacle(&self, task: &Task) -> Option<Reason> {
+        let (job, place) = (task.job.as_deref()?, task.place.as_ref()?);
+        if let Some(elsewhere) = job.progress.machine.as_deref().filter(|id| *id != self.machine_id) {
+            return Some(self.elsewhere(elsewhere, task.id));
+        }
+        if !self.has(place) {
+            let key = place.key();
+            let able =
+                self.machines.iter().find(|machine| !machine.this && machine.present && !machine.lacks.contains(&key));
+            return Some(match able.map(|machine| &machine.name) {
+                Some(name) => Reason::new(
+                    "other_machine",
+                    say!(
+                        "Waiting for a machine that has its folder, such as {name}",
+                        "フォルダのあるマシン（{name} など）を待っています"
+                    ),
+                ),
+                None => Reason::new(
+                    "no_machine",
+                    say!(
+                        "No machine that is up has {key}; start one, or name the folder with folders.PATH.name",
+                        "{key} のあるマシンが起動していません。起動するか、folders.PATH.name を設定してください"
+                    ),
+                ),
+            });
+        }
+        // Work that has begun must be able to finish, and the person's "now" outranks a full tray.
+        self.crowded(place, task.id)
+            .filter(|reason| !job.progress.is_underway() && (!job.urgent || reason.code == "folder_busy"))
+    }
+
+    pub fn elsewhere(&self, machine: &str, id: TaskId) -> Reason {
+        match self.machine_named(machine) {
+            Some(MachineView { name, present: true, .. }) => Reason::new(
+                "other_machine",
+                say!("Waiting for {name}, which has its work", "作業内容のある {name} を待っています"),
+            ),
+            away => {
+                let name = away.map_or("another machine", |machine| &machine.name);
+                let text = say!(
+                    "Stranded: its work is on {name}, which is away. Wait, or start over with offpeak retry --fresh {id}",
+                    "作業内容のある {name} が応答しません。待つか、offpeak retry --fresh {id} でやり直してください"
+                );
+                Reason::new("stranded", text)
+            }
+        }
+    }
+
+    /// The first task that could start here: right now, or with `once_open`, when the gate next allows.
+    /// Also gives the places of waiting tasks that this machine turned out to lack.
+    pub fn first(&self, tx: &mut Tx, once_open: bool) -> Result<(Option<Task>, Vec<String>)> {
+        const PAGE: i64 = 16;
+        let ordinary = self.closed_for(&Job::default(), false).filter(|reason| reason.code != "model_cap");
+        let mut obstacles = Obstacles {
+            machine: self.machine_id.clone(),
+            gate_closed: !once_open && ordinary.is_some(),
+            ..Obstacles::default()
+        };
+        let (mut offset, mut lacks) = (0, Vec::new());
+        'pages: loop {
+            let page = tx.contenders(&obstacles, offset, if offset == 0 { 1 } else { PAGE })?;
+            if page.is_empty() {
+                return Ok((None, lacks));
+            }
+            for task in page {
+                let (Some(job), Some(place)) = (task.job.as_deref(), &task.place) else { continue };
+                let closed = self.closed_for(job, false).filter(|reason| !once_open || reason.code == "model_cap");
+                // What stops one task stops all like it, so the query leaves those out from here on.
+                let (list, shared_cause) = match (self.obstacle(&task), closed) {
+                    (None, None) => return Ok((Some(task), lacks)),
+                    (Some(_), _) => (&mut obstacles.places, Some(place.key())),
+                    (None, Some(reason)) => (
+                        &mut obstacles.models,
+                        (reason.code == "model_cap").then(|| job.model.clone().unwrap_or_default()),
+                    ),
+                };
+                offset += 1;
+                if let Some(cause) = shared_cause.filter(|cause| !list.contains(cause)) {
+                    list.push(cause);
+                    lacks.extend((!self.has(place)).then(|| place.key()));
+                    offset = 0;
+                    continue 'pages;
+                }
+            }
+        }
+    }
+}
+
+/// Why a task waits for the tasks that it comes after.
+pub(super) fn prerequisite_wait(tx: &mut Tx, task: &Task) -> Result<Option<Reason>> {
+    let mut wait = None;
+    for &id in &task.after {
+        let Text { en, ja } = match tx.find(id)? {
+            Some(other) if other.state == State::Done => continue,
+            Some(other) if !other.state.has_ended() => {
+                wait = wait.or(Some(Reason::new("after", say!("Comes after {id}", "{id} の完了を待っています"))));
+                continue;
+            }
+            Some(other) => other.state.label(),
+            None => say!("deleted", "削除済み"),
+        };
+        let own = task.id;
+        let text = say!(
+            "Comes after {id}, which is {en}; requeue that, or drop the link (offpeak unlink {own})",
+            "前提の {id} が{ja}です。キューに戻すか、関連を外してください"
+        );
+        return Ok(Some(Reason::new("after_dead", text)));
+    }
+    Ok(wait)
+}

@@ -1,0 +1,103 @@
+//! Publishing a site. Only a person's button or command leads here; no agent's door and no schedule does.
+
+use std::{
+    ops::ControlFlow,
+    time::{Duration, Instant},
+};
+
+use serde::{Deserialize, Serialize};
+
+use super::Queue;
+use crate::{
+    base::{Error, Result, Time, typed},
+    patrol::Patrol,
+    process::shell::{Ran, Shell},
+    say,
+    settings::random_token,
+    store::{Record, Tx},
+    task::Place,
+};
+
+const KEPT_OUTPUT: usize = 64 * 1024;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(default)]
+pub struct Publication {
+    pub at: Time,
+    /// Absent while it runs.
+    pub succeeded: Option<bool>,
+    /// The end of what it printed.
+    pub output: String,
+}
+
+impl Record for Publication {
+    const KIND: &str = "publication";
+}
+
+impl Queue {
+    pub(super) fn publishing(&self, tx: &mut Tx, patrol: &Patrol) -> Result<Vec<(Place, String, Option<Publication>)>> {
+        let settings = self.settings();
+        let mut found = Vec::new();
+        for target in patrol.targets.iter().filter(|_| patrol.reads_articles()) {
+            let command =
+                settings.localise(&target.place).map(|place| settings.folder(&place).publish).unwrap_or_default();
+            found.push((target.place.clone(), command, tx.get(&target.place.dir().to_string_lossy())?));
+        }
+        Ok(found)
+    }
+
+    /// Runs the folder's publish command in the person's checkout. With one target, `dir` may be left out.
+    pub fn publish(&self, name: &str, dir: Option<&str>, show: &mut dyn FnMut(&str)) -> Result<Publication> {
+        let mut patrol = self.store.read(|tx| self.patrol(tx, name))?;
+        let only = patrol.targets.first().filter(|_| patrol.targets.len() == 1).map(|target| target.place.dir());
+        let wanted = typed::filled(dir).map(|dir| self.place(&dir).map_or(dir.into(), |place| place.dir())).or(only);
+        let target = patrol.target(&wanted.unwrap_or(std::env::current_dir()?))?.clone();
+        let settings = self.settings();
+        let (key, place) = (target.place.dir(), settings.localise(&target.place).unwrap_or(target.place.clone()));
+        let (command, dir) = (settings.folder(&place).publish, place.dir());
+        if command.is_empty() {
+            let dir = dir.display();
+            return Err(Error::conflict(
+                "no_publish_command",
+                say!("{dir} has no publish command.", "{dir} に公開コマンドが設定されていません。"),
+            )
+            .hint(say!(
+                "Set one: offpeak config set folders.{dir}.publish COMMAND",
+                "設定してください: offpeak config set folders.{dir}.publish COMMAND"
+            )));
+        }
+        let _turn = self.home.try_lock("publish")?.ok_or_else(|| {
+            Error::conflict("publishing", say!("A publish is running already.", "すでに公開処理を実行中です。"))
+        })?;
+
+        let store = |publication: &Publication| self.store.write(|tx| tx.put(&key.to_string_lossy(), publication));
+        let mut publication = Publication { at: self.store.read(|tx| Ok(tx.now))?, ..Publication::default() };
+        store(&publication)?;
+        let (silence, mut stored) = (Duration::from_secs(settings.check.silence_seconds), Instant::now());
+        let ran = Shell { dir: &dir, marker: &random_token(), access: None, untrusted: false, env: &[], silence }.run(
+            &command,
+            &mut |line| {
+                if let Some(line) = line {
+                    show(line);
+                    let output = &mut publication.output;
+                    *output += &format!("{line}\n");
+                    output.drain(..output.floor_char_boundary(output.len().saturating_sub(KEPT_OUTPUT)));
+                }
+                if stored.elapsed() > Duration::from_millis(500) {
+                    stored = Instant::now();
+                    let _ = store(&publication);
+                }
+                ControlFlow::Continue(())
+            },
+        );
+        publication.succeeded = Some(matches!(&ran, Ok(Ran::Ended(run)) if run.passed()));
+        store(&publication)?;
+        if publication.succeeded == Some(true) {
+            // What landed while it ran may not be in it.
+            self.change_patrol(name, |patrol, _| {
+                patrol.target(&key).map(|now| now.unpublished.retain(|item| !target.unpublished.contains(item)))
+            })?;
+        }
+        ran.map(|_| publication)
+    }
+}

@@ -1,0 +1,149 @@
+//! The daemon's chores: lapsed claims, waiting errands, saying when the queue is stuck, and retention.
+
+use std::time::Duration;
+
+use super::{Queue, change, outlook::prerequisite_wait};
+use crate::{
+    base::{DAY, MINUTE, Result},
+    say,
+    store::{Among, Record},
+    task::{Audience, Event, Reason, State, Task, TaskId},
+    workspace,
+};
+
+/// Waits that end only when a person does something, and that no other notice has told them of.
+const STUCK: &[&str] = &["no_machine", "too_many_waiting", "after_dead"];
+
+#[derive(Default, serde::Serialize, serde::Deserialize)]
+struct Notified(i64);
+
+impl Record for Notified {
+    const KIND: &str = "local:notified";
+    const IS_NEWS: bool = false;
+}
+
+impl Queue {
+    pub fn lapse_claims(&self) -> Result<()> {
+        let patience = self.settings().workers.lease_seconds;
+        let among = Among { audience: Some(Audience::Workers), ..Among::default() };
+        let silent = self.store.read(|tx| {
+            let mut held = tx.in_line(State::Running, &among, 0, i64::MAX)?;
+            held.retain_mut(|task| task.lapse(tx.now, patience).is_some());
+            Ok(held)
+        })?;
+        silent.iter().try_for_each(|task| {
+            self.store
+                .write(|tx| {
+                    tx.task(task.id).and_then(|task| change(tx, task, |task, tx| Ok(task.lapse(tx.now, patience))))
+                })
+                .map(drop)
+        })
+    }
+
+    /// This machine's errands, each with how long ago its task last changed.
+    pub fn errands(&self) -> Result<Vec<(TaskId, i64)>> {
+        self.store.read(|tx| {
+            let is_ours = |task: &Task| {
+                task.progress().is_some_and(|progress| {
+                    progress.errand.is_some() && progress.machine.as_ref() == Some(&self.machine)
+                })
+            };
+            Ok(tx.busy()?.into_iter().filter(is_ours).map(|task| (task.id, tx.now - task.updated_at)).collect())
+        })
+    }
+
+    /// Raises one notice when tasks wait for something that will not pass by itself.
+    pub fn notice_if_stuck(&self) -> Result<()> {
+        let (stuck, reported) = self.store.read(|tx| {
+            let outlook = self.outlook(tx)?;
+            let among = Among { audience: Some(Audience::Queue), ..Among::default() };
+            let first = tx.in_line(State::Queued, &among, 0, 1)?.pop().filter(|_| !outlook.control.paused);
+            let trouble = outlook.settings.problem.as_ref().map(Reason::from).or(outlook
+                .machine
+                .trouble
+                .clone()
+                .map(|trouble| trouble.reason));
+            let stuck = match (first, trouble) {
+                (None, _) => None,
+                (Some(_), Some(trouble)) => Some(trouble),
+                (Some(task), None) => match outlook.first(tx, true)?.0.and_then(|next| next.job) {
+                    Some(job) => {
+                        let gave_up = outlook.account.probe_failures > 0
+                            && outlook.account.last_ping.is_some_and(|ping| outlook.now - ping < 30 * MINUTE);
+                        outlook.closed_for(&job, false).filter(|reason| reason.code == "usage_unknown" && gave_up)
+                    }
+                    None => prerequisite_wait(tx, &task)?
+                        .or(outlook.obstacle(&task))
+                        .filter(|reason| STUCK.contains(&&*reason.code)),
+                },
+            };
+            Ok((stuck, outlook.machine.reported))
+        })?;
+        let code = stuck.as_ref().map(|reason| reason.code.clone());
+        if code == reported || (code.is_none() && self.home.is_locked(super::RUNNER_LOCK)) {
+            return Ok(());
+        }
+        self.store.write(|tx| {
+            self.update_machine(tx, |machine| machine.reported = code)?;
+            stuck.map_or(Ok(()), |reason| {
+                tx.record(
+                    None,
+                    Event::notable("stuck", say!("The queue is stuck.", "キューが止まっています。").then(&reason.text)),
+                )
+            })
+        })
+    }
+
+    /// The last event that this machine has notified of.
+    pub fn notified(&self) -> Result<i64> {
+        Ok(self.store.read(|tx| tx.get_or_default::<Notified>(&self.machine))?.0)
+    }
+
+    pub fn set_notified(&self, event: i64) -> Result<()> {
+        self.store.write(|tx| tx.put(&self.machine, &Notified(event)))
+    }
+
+    /// Records time lost to sleep, if there was work to do.
+    pub fn note_sleep(&self, seconds: i64) -> Result<()> {
+        self.store.write(|tx| {
+            if tx.tally(Some(Audience::Queue), None)?.of(&[State::Queued, State::Running]) == 0 {
+                return Ok(());
+            }
+            let now = tx.now;
+            self.update_machine(tx, |machine| {
+                // A laptop wakes briefly many times in one night.
+                let earlier =
+                    machine.slept.filter(|(woke, _)| now - seconds - woke < 10 * MINUTE).map_or(0, |(_, slept)| slept);
+                machine.slept = Some((now, earlier + seconds));
+            })
+        })
+    }
+
+    /// Drops old logs, usage history and working copies. Only for the holder of the runner's lock.
+    pub fn tidy(&self) -> Result<()> {
+        let keep = self.settings().keep_days * DAY;
+        for id in self.store.read(|tx| tx.ended_with_logs(tx.now - keep))? {
+            self.store.write(|tx| tx.drop_log(id))?;
+        }
+        self.store.write(|tx| tx.drop_samples(tx.now - 365 * DAY))?;
+        let _turn = self.home.lock("landing")?;
+        workspace::tidy(&self.home, Duration::from_secs(keep.unsigned_abs()), &|id| {
+            self.store.read(|tx| {
+                // An id that this store never issued belongs to another store, whose work is not ours to drop.
+                let Some(task) = tx.find(id)? else { return Ok(!tx.was_used(id)?) };
+                let is_old = task.ended_at.is_some_and(|ended| tx.now - ended > keep);
+                let landed = task.state == State::Done && task.job.as_ref().is_some_and(|job| !job.in_place());
+                Ok(!(landed || (is_old && (task.state == State::Done || task.was_thrown_away()))))
+            })
+        })
+    }
+
+    /// Keeps one copy of a SQLite store for each day of the last week.
+    pub fn back_up(&self) -> Result<()> {
+        self.store.back_up(&jiff::ZonedDateTime::now().strftime("%A").to_string().to_lowercase())
+    }
+
+    pub fn verify_store(&self) -> Result<()> {
+        self.store.verify()
+    }
+}

@@ -1,0 +1,308 @@
+//! A task as people see it: with the reason why it waits worked out, and in its public JSON shape.
+
+use serde::Serialize;
+
+use super::{
+    Queue,
+    outlook::{Outlook, prerequisite_wait},
+};
+use crate::{
+    base::{Lang, Result, Text, Time, duration, timestamp},
+    say,
+    store::Tx,
+    task::{Audience, Priority, ProjectId, Reason, State, Task, TaskId, evidence::Evidence},
+};
+
+#[derive(Debug, Clone)]
+pub struct TaskView {
+    pub task: Task,
+    /// Why it waits or stopped, as a whole sentence.
+    pub reason: Option<Reason>,
+    /// It is the one that runs next.
+    pub next: bool,
+    /// The machine that has its work, in a shared queue.
+    pub machine: Option<String>,
+    /// Its folder as a person would write it.
+    pub folder: Option<String>,
+    /// How long it has run, the current stretch included.
+    pub seconds: i64,
+}
+
+/// Turns tasks into views, working out once what they all share.
+pub(super) struct Viewer<'a> {
+    queue: &'a Queue,
+    pub outlook: Outlook,
+    pub next: Option<Task>,
+    pub daemon: bool,
+}
+
+impl Queue {
+    pub(super) fn viewer(&self, tx: &mut Tx) -> Result<Viewer<'_>> {
+        let outlook = self.outlook(tx)?;
+        let next = match outlook.first(tx, false)?.0 {
+            None => outlook.first(tx, true)?.0,
+            startable => startable,
+        };
+        let daemon = self.daemon_runs() || (outlook.shared && outlook.machines.iter().any(|machine| machine.present));
+        Ok(Viewer { queue: self, outlook, next, daemon })
+    }
+
+    pub fn view(&self, id: TaskId) -> Result<TaskView> {
+        self.store.read(|tx| {
+            let task = tx.task(id)?;
+            self.viewer(tx)?.view(tx, task)
+        })
+    }
+}
+
+impl Viewer<'_> {
+    pub fn views(&self, tx: &mut Tx, tasks: Vec<Task>) -> Result<Vec<TaskView>> {
+        tasks.into_iter().map(|task| self.view(tx, task)).collect()
+    }
+
+    pub fn view(&self, tx: &mut Tx, task: Task) -> Result<TaskView> {
+        let outlook = &self.outlook;
+        let next = self.next.as_ref().is_some_and(|next| next.id == task.id);
+        let reason = self.reason(tx, &task, next)?.map(|reason| self.worded(reason));
+        let progress = task.progress();
+        let machine =
+            progress.and_then(|progress| outlook.machine_named(progress.machine.as_ref()?)).filter(|_| outlook.shared);
+        let seconds = match progress {
+            Some(progress) => {
+                progress.spent.seconds + progress.lease.as_ref().map_or(0, |lease| outlook.now - lease.since)
+            }
+            None => task.started_at.map_or(0, |start| task.ended_at.unwrap_or(outlook.now) - start),
+        };
+        let folder = task
+            .place
+            .as_ref()
+            .map(|place| self.queue.home.abbreviate(&outlook.settings.localise(place).unwrap_or(place.clone()).dir()));
+        Ok(TaskView { reason, next, machine: machine.map(|machine| machine.name.clone()), folder, seconds, task })
+    }
+
+    pub fn worded(&self, reason: Reason) -> Reason {
+        Reason { text: reason.sentence(self.outlook.now, &self.outlook.zone), ..reason }
+    }
+
+    pub fn no_daemon(&self) -> Option<Reason> {
+        let text = say!(
+            "No daemon is running; start one with offpeak serve, or use offpeak run",
+            "デーモンが動いていません。offpeak serve で起動するか、offpeak run を使ってください"
+        );
+        (!self.daemon).then(|| Reason::new("no_daemon", text))
+    }
+
+    fn reason(&self, tx: &mut Tx, task: &Task, next: bool) -> Result<Option<Reason>> {
+        let outlook = &self.outlook;
+        let Some(job) = task.job.as_deref() else { return self.workers_reason(tx, task) };
+        let progress = &job.progress;
+        let elsewhere = progress.machine.as_deref().filter(|id| *id != outlook.machine_id);
+        Ok(match task.state {
+            State::Queued => {
+                prerequisite_wait(tx, task)?.or_else(|| outlook.obstacle(task)).or_else(|| Some(self.turn(task, next)))
+            }
+            State::Running if elsewhere.is_none() && !self.queue.home.is_locked(super::runs::RUNNER_LOCK) => {
+                let text = say!(
+                    "Interrupted; it continues when offpeak serve or offpeak run starts",
+                    "中断されています。offpeak serve か offpeak run で再開します"
+                );
+                Some(Reason::new("interrupted", text))
+            }
+            State::Running => progress.silent_since.map(|since| {
+                let Text { en, ja } = duration(outlook.now - since);
+                Reason::new(
+                    "silent",
+                    say!(
+                        "The agent has printed nothing for {en}; cancel it if it is stuck",
+                        "エージェントの出力が {ja}ありません。止まっているなら取り消してください"
+                    ),
+                )
+            }),
+            _ => {
+                match elsewhere.filter(|_| progress.errand.is_some()).map(|machine| outlook.elsewhere(machine, task.id))
+                {
+                    // A refusal from that machine says more than that it has the work.
+                    Some(wait)
+                        if wait.code == "stranded" || task.reason.as_ref().is_none_or(|own| own.code == "approved") =>
+                    {
+                        Some(wait)
+                    }
+                    _ => task.reason.clone(),
+                }
+            }
+        })
+    }
+
+    /// Why a task that nothing of its own holds back has not started.
+    fn turn(&self, task: &Task, next: bool) -> Reason {
+        let outlook = &self.outlook;
+        let closed = task.job.as_deref().and_then(|job| outlook.closed_for(job, false));
+        // With no daemon to read it, unknown usage is not the news.
+        let unattended = self.no_daemon().filter(|_| outlook.occupant().is_none());
+        let running = || {
+            let id = outlook.occupant().filter(|_| next)?.id;
+            Some(Reason::new("next", say!("Next, after {id}", "{id} の次に実行します")))
+        };
+        let behind = || {
+            let id = self.next.as_ref().filter(|_| !next)?.id;
+            Some(Reason::new("in_line", say!("In line behind {id}", "{id} の後に順番待ちです")))
+        };
+        unattended
+            .or(closed)
+            .or_else(running)
+            .or_else(behind)
+            .unwrap_or_else(|| Reason::new("starting", say!("Starting now", "まもなく開始します")))
+    }
+
+    fn workers_reason(&self, tx: &mut Tx, task: &Task) -> Result<Option<Reason>> {
+        let now = self.outlook.now;
+        if let Some(claim) = task.stale_claim(now, self.outlook.settings.workers.lease_seconds) {
+            let Text { en, ja } = duration(now - claim.heard_at);
+            return Ok(Some(Reason::new(
+                "stale",
+                say!(
+                    "Stale: nothing heard for {en}; reset it if its worker is gone",
+                    "{ja}応答がありません。ワーカーがいなければリセットしてください"
+                ),
+            )));
+        }
+        if task.state != State::Queued {
+            return Ok(task.reason.clone());
+        }
+        let unclaimed = || Some(Reason::new("unclaimed", say!("Waiting for a worker", "ワーカーを待っています")));
+        Ok(prerequisite_wait(tx, task)?.or(task.reason.clone()).or_else(unclaimed))
+    }
+}
+
+/// A task in `--json` output and in the API. Times are RFC 3339.
+#[derive(Debug, Serialize, schemars::JsonSchema)]
+#[schemars(rename = "Task")]
+pub struct TaskJson {
+    id: TaskId,
+    title: String,
+    prompt: String,
+    state: State,
+    /// Why it waits or stopped.
+    reason: Option<String>,
+    reason_code: Option<String>,
+    /// When the wait ends, if that is known.
+    until: Option<String>,
+    question: Option<String>,
+    choices: Vec<String>,
+    next: bool,
+    phase: Option<String>,
+    #[serde(rename = "for")]
+    audience: Audience,
+    priority: Priority,
+    after: Vec<TaskId>,
+    project: Option<ProjectId>,
+    patrol: Option<String>,
+    dir: Option<String>,
+    branch: Option<String>,
+    in_place: bool,
+    check: Option<String>,
+    model: Option<String>,
+    /// The worker that holds it or finished it.
+    agent: Option<String>,
+    machine: Option<String>,
+    /// What the agent or worker said when it finished.
+    result: String,
+    evidence: Option<Evidence>,
+    fixes: u32,
+    review_rounds: u32,
+    commit: Option<String>,
+    /// What the API would have charged; on a subscription, a measure of quota.
+    cost_usd: f64,
+    duration_seconds: i64,
+    /// Identifies this text, for `release` and `hand_over`.
+    fingerprint: String,
+    created_at: String,
+    updated_at: String,
+    started_at: Option<String>,
+    ended_at: Option<String>,
+}
+
+pub(super) fn rfc3339(time: Time) -> String {
+    timestamp(time).to_string()
+}
+
+impl TaskView {
+    pub fn json(&self, lang: Lang) -> TaskJson {
+        let task = &self.task;
+        let (job, progress) = (task.job.as_deref(), task.progress());
+        let question = progress.and_then(|progress| progress.question.as_ref());
+        TaskJson {
+            id: task.id,
+            title: task.title.clone(),
+            prompt: task.prompt.clone(),
+            state: task.state,
+            reason: self.reason.as_ref().map(|reason| reason.text.get(lang).to_owned()),
+            reason_code: self.reason.as_ref().map(|reason| reason.code.clone()),
+            until: self.reason.as_ref().and_then(|reason| reason.until).map(rfc3339),
+            question: question.map(|question| question.text.clone()),
+            choices: question.map(|question| question.choices.clone()).unwrap_or_default(),
+            next: self.next,
+            phase: self.phase().map(|phase| phase.get(lang).to_owned()),
+            audience: task.audience(),
+            priority: task.priority,
+            after: task.after.clone(),
+            project: task.project,
+            patrol: job.and_then(|job| Some(job.round.as_ref()?.patrol.clone())),
+            dir: task.place.as_ref().map(|place| place.dir().to_string_lossy().into_owned()),
+            branch: job.and_then(|job| job.branch.clone()),
+            in_place: job.is_some_and(|job| job.in_place()),
+            check: job.and_then(|job| job.check.clone()),
+            model: job.and_then(|job| job.model.clone()),
+            agent: task.holder().map(str::to_owned),
+            machine: self.machine.clone(),
+            result: task.details.clone(),
+            evidence: progress.filter(|progress| progress.is_underway()).map(|progress| progress.evidence.clone()),
+            fixes: progress.map_or(0, |progress| progress.attempts.fixes),
+            review_rounds: progress.map_or(0, |progress| progress.attempts.review_rounds),
+            commit: progress.and_then(|progress| progress.landed.clone()),
+            cost_usd: self.dollars(),
+            duration_seconds: self.seconds,
+            fingerprint: task.fingerprint(),
+            created_at: rfc3339(task.created_at),
+            updated_at: rfc3339(task.updated_at),
+            started_at: task.started_at.map(rfc3339),
+            ended_at: task.ended_at.map(rfc3339),
+        }
+    }
+
+    pub fn phase(&self) -> Option<Text> {
+        self.task.progress().filter(|_| self.task.state == State::Running).map(|progress| progress.phase())
+    }
+
+    pub fn dollars(&self) -> f64 {
+        self.task.progress().map_or(0.0, |progress| progress.spent.dollars)
+    }
+
+    /// The attempts, the time and the cost.
+    pub fn effort(&self) -> Text {
+        let spent = self.task.progress().map(|progress| progress.spent.clone()).unwrap_or_default();
+        let (turns, checks, reviews, dollars) = (spent.agent_turns, spent.checks, spent.reviews, spent.dollars);
+        let Text { en, ja } = duration(self.seconds);
+        say!(
+            "agent {turns}×, check {checks}×, review {reviews}×; {en}; ${dollars:.2} of quota",
+            "作業 {turns} 回、チェック {checks} 回、レビュー {reviews} 回、{ja}、使用量 ${dollars:.2} 相当"
+        )
+    }
+
+    pub fn has_reason(&self, code: &str) -> bool {
+        self.reason.as_ref().is_some_and(|reason| reason.code == code)
+    }
+
+    /// "check passed" or "check not met", once the check has had its say.
+    pub fn verdict(&self) -> Option<(bool, Text)> {
+        let passed = self.task.progress()?.evidence.check.as_ref()?.passed();
+        Some((
+            passed,
+            if passed {
+                say!("check passed", "チェック成功")
+            } else {
+                say!("check not met", "チェック未達")
+            },
+        ))
+    }
+}

@@ -1,0 +1,198 @@
+//! The steps that spend quota: the author's work, the review, and a patrol's survey.
+
+use std::time::Duration;
+
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::run::{Run, Site, halted};
+use crate::{
+    agent::{Claude, Ending, Report, Role, Signal},
+    base::{Error, Result, clip},
+    queue::Pause,
+    say,
+    task::{
+        Candidate, Event, Outcome, brief,
+        evidence::{Denial, DenialKind, Finding},
+    },
+};
+
+const MAX_LISTED: usize = 50;
+
+impl Run<'_> {
+    pub(super) fn work(&mut self, site: &Site) -> Result<Outcome> {
+        let Site { task, job, workspace, .. } = site;
+        let progress = &job.progress;
+        let (base, head) = (progress.base.as_deref().unwrap_or_default(), progress.head.as_deref().unwrap_or_default());
+        self.furnish(site, head)?;
+        let absorbed = job.in_place().then(|| workspace.absorb_persons_edits(base, head)).transpose()?;
+        absorbed.iter().try_for_each(|(_, head, _)| workspace.keep(self.id, head))?;
+        self.queue.note(self.id, self.marker, None, |progress, _| {
+            if let Some((base, head, entangled)) = absorbed {
+                (progress.base, progress.head) = (Some(base), Some(head));
+                progress.entangled.extend(entangled);
+            }
+            progress.unsaved = true;
+        })?;
+        self.clean_at = None;
+
+        let (rules, mut env) = (
+            brief::house_rules(job),
+            crate::workspace::environment(site.place, workspace.root(), &workspace.scratch()),
+        );
+        // Claude Code makes its own temporary folder, where the sockets of its sandbox need a short path.
+        env.retain(|(name, _)| name != "TMPDIR");
+        let mcp = site.settings.folder(site.place).mcp;
+        let role =
+            Role::Author { session: progress.session.as_deref(), rules: &rules, access: &site.access, mcp, env: &env };
+        let report = self.converse(site, role, &brief::next_message(task, job));
+        self.save(site)?;
+        let Report { ending, mut denials, .. } = report?;
+        // What lies in the workspace is guarded by Claude Code itself, and no setting of ours can open it.
+        denials.retain(|Denial { kind, name }| {
+            *kind != DenialKind::Path || !std::path::Path::new(name).starts_with(&self.queue.home.work)
+        });
+        match ending {
+            Ending::Completed { reply, .. } => {
+                if !progress.conflicted.is_empty() {
+                    let remaining = workspace.still_conflicted(&progress.conflicted);
+                    self.queue.note(self.id, self.marker, None, |progress, _| progress.conflicted = remaining)?;
+                }
+                Ok(Outcome::Replied { reply, denials })
+            }
+            other => self.unfinished(site, other),
+        }
+    }
+
+    pub(super) fn review(&mut self, site: &Site) -> Result<Outcome> {
+        let message = brief::review(site.task, site.job, &self.queue.diff(self.id)?);
+        Ok(match self.consult(site, &brief::review_schema(), &message)? {
+            Ending::Completed { structured, .. } => {
+                let findings: Option<Vec<Finding>> = listed(structured, "findings");
+                Outcome::Reviewed(findings.map(|mut findings| {
+                    findings.sort_by_key(|finding| finding.severity);
+                    findings
+                        .into_iter()
+                        .take(MAX_LISTED)
+                        .map(|finding| Finding { summary: clip(&finding.summary, 2000), ..finding })
+                        .collect()
+                }))
+            }
+            Ending::Crashed(_) | Ending::ConversationLost => Outcome::Reviewed(None),
+            other => self.unfinished(site, other)?,
+        })
+    }
+
+    pub(super) fn survey(&mut self, site: &Site) -> Result<Outcome> {
+        match self.consult(site, &brief::survey_schema(), &site.task.prompt)? {
+            Ending::Completed { structured, .. } => Ok(match listed::<Candidate>(structured, "candidates") {
+                Some(found) => {
+                    let tidy = |Candidate { title, detail }| Candidate {
+                        title: clip(&title, 200),
+                        detail: clip(&detail, 4000),
+                    };
+                    Outcome::Surveyed(
+                        self.queue.undeclined(site.task, found.into_iter().take(MAX_LISTED).map(tidy).collect())?,
+                    )
+                }
+                None => Outcome::Crashed(say!("The survey gave no list", "調査結果が得られませんでした")),
+            }),
+            other => self.unfinished(site, other),
+        }
+    }
+
+    /// Asks an agent that can only read, in a new conversation.
+    fn consult(&mut self, site: &Site, schema: &Value, message: &str) -> Result<Ending> {
+        self.furnish(site, site.job.progress.head.as_deref().unwrap_or_default())?;
+        Ok(self.converse(site, Role::Reader { schema }, message)?.ending)
+    }
+
+    /// Runs an agent to the end of its turn, keeping the log, the usage and the cost up to date.
+    fn converse(&mut self, site: &Site, role: Role, message: &str) -> Result<Report> {
+        let (queue, id, marker, settings) = (self.queue, self.id, self.marker, &site.settings);
+        let is_author = matches!(role, Role::Author { .. });
+        // A reviewer may need the whole repository; an author and a survey stay in the task's folder.
+        let dir = if site.job.progress.step == crate::task::Step::Review {
+            site.workspace.root().to_owned()
+        } else {
+            site.workspace.dir()
+        };
+        let patience = Duration::from_secs(settings.agent.silence_minutes * 60);
+        let (mut flagged, mut last_news) = (false, None);
+        let report = Claude { settings, marker, dir: &dir }.run(role, model(site), message, &mut |signal| {
+            // A write that fails here costs a detail, and the step's outcome will meet the cause.
+            let _ = match signal {
+                Signal::Log(line) => {
+                    self.journal.line(&line);
+                    Ok(())
+                }
+                Signal::Began(session) => queue.note_trouble(None).and_then(|()| {
+                    let begin = |progress: &mut crate::task::Progress, _| {
+                        (progress.session, progress.delivered) = (Some(session), true)
+                    };
+                    is_author.then(|| queue.note(id, marker, None, begin)).transpose().map(drop)
+                }),
+                Signal::Usage(news) => {
+                    last_news = Some(news.clone());
+                    queue.note_usage(Some(news), 0.0).map(|()| self.journal.look(false))
+                }
+                Signal::Tick(silence) if (silence > patience) != flagged => {
+                    flagged = !flagged;
+                    let event = flagged.then(|| {
+                        Event::notable(
+                            "silent",
+                            say!("The agent has fallen silent", "エージェントの出力が止まっています"),
+                        )
+                    });
+                    queue
+                        .note(id, marker, event, |progress, now| {
+                            progress.silent_since = flagged.then(|| now - silence.as_secs() as i64)
+                        })
+                        .map(drop)
+                }
+                Signal::Tick(_) => Ok(()),
+            };
+            self.journal.tick()
+        })?;
+        let known = if is_author { site.job.progress.spent.session_dollars } else { 0.0 };
+        let dollars = (report.dollars - known).max(0.0);
+        // Events come only on change, so the last one still holds at the end of the run.
+        queue.note_usage(last_news, dollars)?;
+        queue.note(id, marker, None, |progress, _| {
+            progress.spent.dollars += dollars;
+            progress.spent.session_dollars += if is_author && progress.session.is_some() { dollars } else { 0.0 };
+            progress.silent_since = None;
+        })?;
+        Ok(report)
+    }
+
+    fn unfinished(&mut self, site: &Site, ending: Ending) -> Result<Outcome> {
+        match ending {
+            Ending::ConversationLost => Ok(Outcome::ConversationLost),
+            Ending::Crashed(why) => Ok(Outcome::Crashed(why)),
+            Ending::Refused(error) => Err(error),
+            Ending::Limit => {
+                let why = say!(
+                    "The usage limit was reached; it continues after the reset.",
+                    "使用量の上限に達しました。リセット後に続きを実行します。"
+                );
+                // With no reset time to wait for, trouble's back-off keeps the queue from trying again at once.
+                if !self.queue.gate_is_shut(model(site))? {
+                    return Err(Error::trouble("usage_limit", why));
+                }
+                self.journal.pause = Some(Pause::Because(why));
+                Err(halted())
+            }
+            Ending::Stopped | Ending::Completed { .. } => Err(halted()),
+        }
+    }
+}
+
+fn model<'a>(site: &'a Site) -> Option<&'a str> {
+    site.job.model_or(&site.settings.agent.model)
+}
+
+/// The list in a structured answer; `None` unless all of it has the agreed shape.
+fn listed<T: DeserializeOwned>(structured: Option<Value>, key: &str) -> Option<Vec<T>> {
+    serde_json::from_value(structured?.get_mut(key)?.take()).ok()
+}

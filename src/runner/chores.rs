@@ -1,0 +1,54 @@
+//! The daemon's loop for what must not wait for a running task.
+
+use std::{
+    collections::HashMap,
+    time::{Duration, Instant, SystemTime},
+};
+
+use crate::{
+    base::{MINUTE, Result},
+    queue::Queue,
+    task::TaskId,
+};
+
+const TICK: Duration = Duration::from_secs(2);
+const BACKUP_EVERY: Duration = Duration::from_secs(24 * 3600);
+/// A gap between wall time and running time that only sleep, or a clock being set, explains.
+const SLEEP: Duration = Duration::from_secs(120);
+
+pub fn serve(queue: &Queue) -> ! {
+    let (mut seen, mut tried) = (0, HashMap::new());
+    let (mut wall, mut running) = (SystemTime::now(), Instant::now());
+    // Not at once: a store that was damaged just now should not replace today's good copy.
+    let mut next_backup = Instant::now() + Duration::from_secs(3600);
+    loop {
+        let lost = wall.elapsed().unwrap_or_default().saturating_sub(running.elapsed());
+        (wall, running) = (SystemTime::now(), Instant::now());
+        // Whatever fails here is tried again at the next tick, and the runner reports a broken store.
+        if lost > SLEEP {
+            let _ = queue.note_sleep(lost.as_secs() as i64);
+        }
+        let _ = [queue.lapse_claims(), run_errands(queue, &mut tried), queue.notice_if_stuck()];
+        if Instant::now() > next_backup {
+            next_backup += BACKUP_EVERY;
+            queue.back_up().unwrap_or_else(|error| eprintln!("offpeak: backing up: {error}"));
+        }
+        std::thread::sleep(Duration::from_millis(250));
+        seen = queue.wait_for_news(seen, TICK);
+    }
+}
+
+/// A refused landing is tried again often while the person is likely at it, and then rarely.
+fn run_errands(queue: &Queue, tried: &mut HashMap<TaskId, Instant>) -> Result<()> {
+    let errands = queue.errands()?;
+    tried.retain(|id, _| errands.iter().any(|(errand, _)| errand == id));
+    for (id, age) in errands {
+        let pause = Duration::from_secs(if age < 10 * MINUTE { 2 } else { 30 });
+        if tried.get(&id).is_none_or(|last| last.elapsed() > pause) {
+            // A refusal is stored on the task.
+            let _ = queue.run_errand(id);
+            tried.insert(id, Instant::now());
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,182 @@
+//! The runner: takes one task at a time along its way. The daemon has one, and so does a manual `offpeak run`.
+//!
+//! Whoever runs a task holds this machine's runner lock. So a task that is marked as running here while that lock
+//! is free has been abandoned, and the next to take the lock puts it in order.
+
+mod agents;
+pub mod chores;
+mod commands;
+mod journal;
+mod run;
+
+use std::{
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::{Duration, Instant, SystemTime},
+};
+
+use self::run::Run;
+use crate::{
+    agent::Claude,
+    base::{Error, HOUR, Result, Time},
+    process::{awake::Awake, sweep},
+    queue::{Ask, Queue, RUNNER_LOCK, Turn},
+    say,
+    settings::random_token,
+    store::lock,
+    task::TaskId,
+};
+
+/// Laptops sleep and clocks jump, so the runner never trusts a long timer.
+const TICK: Duration = Duration::from_secs(5);
+const AWAKE_AHEAD: i64 = 6 * HOUR;
+const TIDY_EVERY: Duration = Duration::from_secs(6 * 3600);
+
+pub struct Runner {
+    queue: Arc<Queue>,
+    /// Set to make a run pause and the loops end.
+    stop: Arc<AtomicBool>,
+    /// The marker of the run under way.
+    current: Arc<Mutex<Option<String>>>,
+    awake: Awake,
+    tidied: Option<Instant>,
+}
+
+impl Runner {
+    pub fn new(queue: Arc<Queue>, stop: Arc<AtomicBool>) -> Result<Self> {
+        let runner = Self { queue, stop, current: Arc::default(), awake: Awake::default(), tidied: None };
+        if runner.queue.is_shared() {
+            runner.queue.heartbeat()?;
+            runner.keep_lease();
+        }
+        Ok(runner)
+    }
+
+    /// Works until told to stop.
+    pub fn serve(mut self) {
+        let (mut seen, mut complaint) = (0, None);
+        while !self.stop.load(Ordering::Relaxed) {
+            match self.turn(None) {
+                Ok(true) => continue,
+                Ok(false) => complaint = None,
+                Err(error) => {
+                    if complaint.as_ref() != Some(&error) {
+                        eprintln!("offpeak: {error}");
+                    }
+                    let _ = self.queue.note_trouble(Some(&error));
+                    complaint = Some(error);
+                    std::thread::sleep(Duration::from_secs(1));
+                }
+            }
+            // A busy pull API makes news thousands of times a second.
+            std::thread::sleep(Duration::from_millis(50));
+            seen = self.queue.wait_for_news(seen, TICK);
+        }
+    }
+
+    /// Does the next thing, if there is one and no other process is at it. With `only`, just what was asked for now.
+    pub fn turn(&mut self, only: Option<TaskId>) -> Result<bool> {
+        let (turn, tidy) =
+            (self.queue.turn(only)?, only.is_none() && self.tidied.is_none_or(|at| at.elapsed() > TIDY_EVERY));
+        if let Turn::Rest(until) = turn {
+            self.stay_awake(until);
+            if !tidy && self.queue.abandoned()?.is_empty() {
+                return Ok(false);
+            }
+        }
+        let Some(_lock) = self.queue.home.try_lock(RUNNER_LOCK)? else { return Ok(false) };
+        let recovered = put_in_order(&self.queue)?;
+        match turn {
+            _ if recovered => {}
+            Turn::Start(id) => return self.start(id),
+            Turn::Ask(ask) => self.ask(ask)?,
+            Turn::Patrol(name) => return self.queue.begin_round(&name, false).map(|round| round.is_some()),
+            Turn::Rest(_) => {
+                self.tidied = Some(Instant::now());
+                self.queue.tidy().unwrap_or_else(|error| eprintln!("offpeak: tidying up: {error}"));
+            }
+        }
+        Ok(true)
+    }
+
+    fn start(&mut self, id: TaskId) -> Result<bool> {
+        let marker = random_token();
+        if self.queue.start(id, &marker)?.is_none() {
+            return Ok(false);
+        }
+        self.stay_awake(Some(0));
+        *lock(&self.current) = Some(marker.clone());
+        let result = Run::new(&self.queue, id, &marker, &self.stop).execute();
+        *lock(&self.current) = None;
+        match result {
+            Err(error) if error.code != "superseded" => Err(error),
+            _ => Ok(true),
+        }
+    }
+
+    fn ask(&self, ask: Ask) -> Result<()> {
+        let (settings, marker) = (self.queue.settings(), random_token());
+        let claude = Claude { settings: &settings, marker: &marker, dir: &self.queue.home.work };
+        let (answer, dollars) = match ask {
+            Ask::Probe => (claude.probe(), 0.0),
+            Ask::Ping => match claude.ping() {
+                Ok((news, dollars)) => {
+                    (Ok(news.ok_or_else(|| say!("a trial run reported none", "試し実行でも取得できません"))), dollars)
+                }
+                Err(error) => (Err(Error::trouble(error.code, error.text())), 0.0),
+            },
+        };
+        self.queue.note_answer(ask, answer, dollars)
+    }
+
+    fn stay_awake(&mut self, due: Option<Time>) {
+        let soon = due.is_some_and(|due| due - jiff::Timestamp::now().as_second() < AWAKE_AHEAD);
+        self.awake.set(soon && self.queue.settings().keep_awake);
+    }
+
+    /// Keeps this machine present in a shared queue. If the database stops answering, the run's processes are
+    /// ended when half the lease is gone, well before another machine may take this one for away.
+    fn keep_lease(&self) {
+        // Wall time, since a machine that slept has lost its lease however little ran meanwhile.
+        let confirmed = Arc::new(Mutex::new(SystemTime::now()));
+        let lease = |queue: &Queue| Duration::from_secs(queue.settings().machine.lease_seconds.unsigned_abs());
+        let (queue, beat) = (self.queue.clone(), confirmed.clone());
+        std::thread::spawn(move || {
+            loop {
+                let sent = SystemTime::now();
+                if queue.heartbeat().is_ok() {
+                    *lock(&beat) = sent;
+                }
+                std::thread::sleep((lease(&queue) / 10).min(Duration::from_secs(3)));
+            }
+        });
+        let (queue, current) = (self.queue.clone(), self.current.clone());
+        std::thread::spawn(move || {
+            loop {
+                std::thread::sleep(Duration::from_millis(500));
+                let lapsing = lock(&confirmed).elapsed().is_ok_and(|silence| silence > lease(&queue) / 2);
+                let marker = lock(&current).clone().filter(|_| lapsing);
+                marker.map(|marker| sweep(&marker, None));
+            }
+        });
+    }
+}
+
+/// Puts in order what a dead process left, unless a live one is running a task.
+pub fn recover(queue: &Queue) -> Result<()> {
+    queue.home.try_lock(RUNNER_LOCK)?.map_or(Ok(()), |_lock| put_in_order(queue).map(drop))
+}
+
+/// Ends the survivors of abandoned runs, saves their work and requeues them. Returns whether there were any.
+fn put_in_order(queue: &Queue) -> Result<bool> {
+    let abandoned = queue.abandoned()?;
+    for task in &abandoned {
+        task.progress().and_then(|progress| progress.lease.as_ref()).map(|lease| sweep(&lease.marker, None));
+        let marker = random_token();
+        queue.adopt(task.id, &marker)?;
+        Run::new(queue, task.id, &marker, &AtomicBool::new(false)).recover()?;
+    }
+    Ok(!abandoned.is_empty())
+}

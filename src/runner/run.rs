@@ -1,0 +1,185 @@
+//! One stretch of running one task: step after step, each outcome stored before the next begins.
+
+use std::sync::{Arc, atomic::AtomicBool};
+
+use super::journal::Journal;
+use crate::{
+    base::{Error, Kind, Result},
+    process::{Reaper, confine, confine::Access},
+    queue::{Pause, Queue},
+    say,
+    settings::{Permissions, Settings},
+    task::{Job, Outcome, Place, RoundKind, State, Step, Task, TaskId},
+    workspace::{self, Workspace, repo::Repo},
+};
+
+pub struct Run<'a> {
+    pub queue: &'a Queue,
+    pub id: TaskId,
+    pub marker: &'a str,
+    pub journal: Journal<'a>,
+    /// The commit that the working copy holds untouched, if any.
+    pub clean_at: Option<String>,
+}
+
+/// Where a step works, and with what.
+pub struct Site<'a> {
+    pub task: &'a Task,
+    pub job: &'a Job,
+    pub place: &'a Place,
+    pub workspace: &'a Workspace,
+    pub settings: Arc<Settings>,
+    pub access: Access,
+}
+
+/// The error with which a step gives up because the run has to stop; the journal knows why.
+pub fn halted() -> Error {
+    Error::conflict("halted", say!("Stopped.", "停止しました。"))
+}
+
+impl<'a> Run<'a> {
+    pub fn new(queue: &'a Queue, id: TaskId, marker: &'a str, stop: &'a AtomicBool) -> Self {
+        Self { queue, id, marker, journal: Journal::new(queue, id, marker, stop), clean_at: None }
+    }
+
+    /// Returns when the task no longer runs. After an error, the next turn finds the task abandoned.
+    pub fn execute(mut self) -> Result<()> {
+        let result = Reaper::post(self.marker).map_err(Into::into).and_then(|_reaper| self.steps());
+        let outcome = match (result, self.journal.pause.take()) {
+            (Ok(()), _) => return Ok(()),
+            (Err(error), _) if error.code == "superseded" => return Err(error),
+            (Err(error), Some(Pause::Because(why))) if error.code == "halted" => Outcome::Paused(why),
+            (Err(error), _) if error.code == "halted" => Outcome::Interrupted,
+            (Err(error), _) if error.kind == Kind::Trouble => {
+                self.queue.note_trouble(Some(&error))?;
+                Outcome::Paused(error.text())
+            }
+            (Err(error), _) => Outcome::Failed((&error).into()),
+        };
+        if let Outcome::Paused(text) | Outcome::Failed(crate::task::Reason { text, .. }) = &outcome {
+            self.journal.heading(&format!("Stopped: {text}"));
+        }
+        self.report(outcome).map(drop)
+    }
+
+    /// Saves what an abandoned run left in the workspace, and puts its task back in the queue at the same step.
+    pub fn recover(mut self) -> Result<()> {
+        let task = self.queue.task(self.id)?;
+        if task.progress().is_some_and(|progress| progress.unsaved) {
+            match self.workspace(&task).and_then(|(place, workspace)| self.save(&self.site(&task, &place, &workspace)?))
+            {
+                Err(error) if error.kind == Kind::Trouble => return Err(error),
+                Err(error) => {
+                    self.queue.note(self.id, self.marker, None, |progress, _| progress.unsaved = false)?;
+                    return self.report(Outcome::Failed((&error).into())).map(drop);
+                }
+                Ok(_) => {}
+            }
+        }
+        // A landing that was cut short is seen through, so that no one decides on a task that may have landed.
+        let landing = task.progress().is_some_and(|progress| progress.pending.is_some());
+        if landing && self.queue.land(self.id, self.marker)?.expect_lease(self.marker).is_err() {
+            return Ok(());
+        }
+        self.report(Outcome::Interrupted).map(drop)
+    }
+
+    fn report(&mut self, outcome: Outcome) -> Result<Task> {
+        self.journal.flush();
+        self.queue.report(self.id, self.marker, outcome)
+    }
+
+    fn workspace(&self, task: &Task) -> Result<(Place, Workspace)> {
+        let place = task.place.clone().unwrap_or_default();
+        let place = self.queue.settings().localise(&place).unwrap_or(place);
+        let in_place = task.job.as_deref().is_some_and(Job::in_place);
+        if !in_place {
+            Repo::expect(&place.root)?;
+        }
+        let workspace = Workspace::open(&self.queue.home, &place, in_place)?;
+        workspace.occupy()?;
+        Ok((place, workspace))
+    }
+
+    fn site<'s>(&self, task: &'s Task, place: &'s Place, workspace: &'s Workspace) -> Result<Site<'s>> {
+        let settings = self.queue.settings();
+        let access = self.queue.access(&settings, place, workspace.root(), &workspace.scratch());
+        Ok(Site { task, job: task.job.as_deref().ok_or_else(halted)?, place, workspace, settings, access })
+    }
+
+    fn steps(&mut self) -> Result<()> {
+        let mut task = self.queue.task(self.id)?;
+        workspace::git::version()?;
+        if self.queue.settings().agent.permissions == Permissions::Sandbox {
+            confine::verify()?;
+        }
+        let (place, workspace) = self.workspace(&task)?;
+        // A run that began with a check or a landing has not been through the gate.
+        let mut admitted = task.progress().is_some_and(|progress| progress.needs_quota());
+        while task.expect_lease(self.marker).is_ok() {
+            let site = self.site(&task, &place, &workspace)?;
+            let progress = &site.job.progress;
+            self.journal.look(!admitted && progress.needs_quota());
+            admitted |= progress.needs_quota();
+            if self.journal.pause.is_some() || task.state != State::Running {
+                return Err(halted());
+            }
+            self.journal.heading(&progress.phase().en);
+            let outcome = match progress.step {
+                Step::Prepare => self.prepare(&site)?,
+                Step::Work if site.job.round_kind() == Some(RoundKind::Survey) => self.survey(&site)?,
+                Step::Work => self.work(&site)?,
+                Step::Check => self.check(&site)?,
+                Step::Review => self.review(&site)?,
+                Step::Land => {
+                    self.journal.flush();
+                    task = self.queue.land(self.id, self.marker)?;
+                    continue;
+                }
+            };
+            task = self.report(outcome)?;
+        }
+        Ok(())
+    }
+
+    fn prepare(&mut self, site: &Site) -> Result<Outcome> {
+        let Site { job, place, workspace, .. } = site;
+        let base = if job.in_place() {
+            workspace::expect_manageable(&place.root, &self.queue.home.user)?;
+            workspace.snapshot()?
+        } else {
+            let tip = workspace::target(&Repo::expect(&place.root)?, job)?;
+            workspace.obtain(&tip).map(|()| tip)?
+        };
+        workspace.keep(self.id, &base)?;
+        self.furnish(site, &base)?;
+        let baseline = self.baseline(site)?;
+        Ok(match self.broken_neighbour(site, baseline.as_ref())? {
+            Some(suite) => Outcome::FoundationBroken(suite),
+            None => Outcome::Prepared { base, baseline },
+        })
+    }
+
+    /// Makes the working copy hold exactly `head`, ready to run. The person's own folder is left as it is.
+    pub fn furnish(&mut self, site: &Site, head: &str) -> Result<()> {
+        if site.job.in_place() || self.clean_at.as_deref() == Some(head) {
+            return Ok(());
+        }
+        for note in site.workspace.check_out(self.id, head)? {
+            if site.job.progress.step == Step::Prepare {
+                self.journal.line(&note);
+            }
+        }
+        self.set_up(site)?;
+        self.clean_at = Some(head.to_owned());
+        Ok(())
+    }
+
+    /// Commits the workspace to the task's branch and stores what changed.
+    pub fn save(&mut self, site: &Site) -> Result<Task> {
+        let base = self.queue.task(self.id)?.progress().and_then(|progress| progress.base.clone()).unwrap_or_default();
+        let head = site.workspace.save(&base)?;
+        site.workspace.keep(self.id, &head)?;
+        self.queue.save_work(self.id, self.marker, site.workspace.describe(base, head, site.job.check.as_deref())?)
+    }
+}
