@@ -1,0 +1,118 @@
+//! The commands for patrols.
+
+use std::{io::Write, sync::Arc};
+
+use super::{
+    args::PatrolCommand,
+    follow, input,
+    output::{BOLD, DIM, NOTE, Out, PLAIN, WARN},
+    show, tasks,
+};
+use crate::{
+    base::{Lang, Result, typed},
+    queue::{Action, PatrolAction, PatrolView, Queue},
+};
+
+pub fn run(queue: &Arc<Queue>, command: PatrolCommand, out: &mut Out) -> Result<()> {
+    let folder = |dir: &str| input::folder(queue, Some(dir));
+    let (name, action) = match command {
+        PatrolCommand::List => return list(queue, None, out),
+        PatrolCommand::Fix { round } => return tasks::report(&queue.act(round, Action::FixFoundation)?, out),
+        PatrolCommand::Publish { name, dir } => {
+            return publish(queue, &name, dir.as_deref().map(folder).transpose()?.as_deref(), out);
+        }
+        PatrolCommand::Set { name, instructions, kind, pace, anytime } => {
+            (name, PatrolAction::Set { instructions, kind, pace, anytime })
+        }
+        PatrolCommand::Target { name, dir, check, frequency } => {
+            (name, PatrolAction::Target { dir: folder(&dir)?, check, frequency })
+        }
+        PatrolCommand::Untarget { name, dir } => (name, PatrolAction::Untarget { dir: folder(&dir)? }),
+        PatrolCommand::Next { name, dir } => (name, PatrolAction::Next { dir: folder(&dir)? }),
+        PatrolCommand::Run { name } => (name, PatrolAction::Run),
+        PatrolCommand::Pick { name, items, note } => {
+            (name, PatrolAction::Pick { items, instruction: note, survey: None })
+        }
+        PatrolCommand::Dismiss { name } => (name, PatrolAction::Dismiss { survey: None }),
+        PatrolCommand::Rm { name } => (name, PatrolAction::Delete),
+    };
+    let (runs, deletes) = (matches!(action, PatrolAction::Run), matches!(action, PatrolAction::Delete));
+    match queue.act_on_patrol(&name, action)? {
+        Some(round) if runs => {
+            follow::drive(queue, round, out)?;
+            if out.json { Ok(()) } else { out.line("").and_then(|()| list(queue, Some(&name), out)) }
+        }
+        Some(fix) => tasks::report(&queue.view(fix)?, out),
+        None if deletes => out.either(&serde_json::json!({ "deleted": name }), format_args!("Deleted {name}.")),
+        None => list(queue, Some(&name), out),
+    }
+}
+
+fn list(queue: &Queue, only: Option<&str>, out: &mut Out) -> Result<()> {
+    let mut patrols = queue.patrols()?;
+    patrols.retain(|view| only.is_none_or(|name| view.patrol.name == typed::keyword(name)));
+    match (out.json, only, &patrols[..]) {
+        (true, Some(_), [view]) => out.data(&view.json(Lang::En)),
+        (true, ..) => out.data(&patrols.iter().map(|view| view.json(Lang::En)).collect::<Vec<_>>()),
+        _ => patrols.iter().try_for_each(|view| card(queue, view, out)),
+    }
+}
+
+fn card(queue: &Queue, view: &PatrolView, out: &mut Out) -> Result<()> {
+    let (patrol, home) = (&view.patrol, &queue.home);
+    let name = &patrol.name;
+    out.styled(BOLD, format_args!("{name}  ({}, {}, {} rounds)", patrol.kind, patrol.pace, patrol.rounds))?;
+    out.field("Next", PLAIN, &view.reason.text)?;
+    for target in &patrol.targets {
+        let next = if view.upcoming.as_ref() == Some(&target.place) { "  ▸ next" } else { "" };
+        let (dir, check) = (home.abbreviate(&target.place.dir()), target.check.as_deref().unwrap_or("no check"));
+        out.field(
+            "Target",
+            PLAIN,
+            format_args!("{dir} (used {}, {} visits; {check}){next}", target.frequency, target.visits),
+        )?;
+        target
+            .unpublished
+            .iter()
+            .try_for_each(|(id, title)| out.field("", WARN, format_args!("unpublished: {id} {title}")))?;
+    }
+    if let Some(last) = &patrol.last {
+        let (dir, result) = (home.abbreviate(&last.dir), last.result.clone().unwrap_or_default());
+        out.field(
+            "Last",
+            PLAIN,
+            format_args!(
+                "{} in {dir} {}({}): {result}",
+                show::local(last.at),
+                last.articles.iter().map(|article| format!("{article} ")).collect::<String>(),
+                last.task
+            ),
+        )?;
+    }
+    for (number, candidate) in (1..).zip(patrol.picks.iter().flat_map(|picks| &picks.candidates)) {
+        out.field(&format!("  {number}."), WARN, &candidate.title)?;
+        out.field("", DIM, &candidate.detail)?;
+    }
+    match view.reason.code.as_str() {
+        "picks" => out.field(
+            "",
+            NOTE,
+            format_args!("offpeak patrol pick {name} 1 2 [--note TEXT], or offpeak patrol dismiss {name}"),
+        )?,
+        "off" => out.field("", NOTE, format_args!("offpeak patrol target {name} FOLDER"))?,
+        _ => {}
+    }
+    out.line("")
+}
+
+fn publish(queue: &Queue, name: &str, dir: Option<&str>, out: &mut Out) -> Result<()> {
+    input::expect_person()?;
+    if !out.json {
+        list(queue, Some(name), out)?;
+    }
+    let publication = queue.publish(name, dir, &mut |line| {
+        let _ = if out.json { Ok(()) } else { out.line(line).and_then(|()| Ok(out.flush()?)) };
+    })?;
+    out.unwell = publication.succeeded != Some(true);
+    out.either(&publication, if out.unwell { "The publish command failed." } else { "Published." })
+}

@@ -1,0 +1,67 @@
+//! Starting the daemon, and opening its page.
+
+use std::{
+    io::{IsTerminal, Write},
+    process::{Command, Stdio},
+    sync::Arc,
+};
+
+use qrcode::render::unicode::Dense1x2;
+use serde_json::json;
+
+use super::{args::Serve, output::Out};
+use crate::{
+    base::{Error, Result, Text},
+    queue::Queue,
+    say, server,
+};
+
+pub fn serve(queue: &Arc<Queue>, options: &Serve, out: &mut Out) -> Result<()> {
+    let served = server::serve(queue, options.port, || {
+        out.line(format_args!("offpeak is serving on {}", queue.local_url()))?;
+        queue.settings().problem.iter().for_each(|problem| eprintln!("The queue waits: {problem}"));
+        // A store that cannot be written must not keep the page, which says why, from being served.
+        show_link(queue, options.no_open, out).or_else(|error| out.line(error))?;
+        Ok(out.flush()?)
+    })?;
+    if served {
+        return Ok(());
+    }
+    if options.no_open || options.port.is_some_and(|port| port != queue.port()) {
+        let url = queue.local_url();
+        return Err(Error::conflict(
+            "daemon_runs",
+            say!("offpeak is already running, at {url}.", "offpeak はすでに {url} で動いています。"),
+        )
+        .hint(say!("offpeak open opens its page.", "offpeak open でページを開けます。")));
+    }
+    out.line("offpeak is already running.")?;
+    show_link(queue, false, out)
+}
+
+pub fn open(queue: &Queue, phone: bool, no_open: bool, out: &mut Out) -> Result<()> {
+    if !queue.daemon_runs() {
+        return Err(Error::conflict("no_daemon", say!("No daemon is running.", "デーモンが動いていません。"))
+            .hint(say!("Start one: offpeak serve", "offpeak serve で起動してください。")));
+    }
+    if !phone {
+        return show_link(queue, no_open, out);
+    }
+    let link = queue.pairing_link(true)?;
+    let code = qrcode::QrCode::new(&link).map_err(|error| Error::failed("qr", Text::verbatim(error)))?;
+    let picture = code.render::<Dense1x2>().dark_color(Dense1x2::Light).light_color(Dense1x2::Dark).build();
+    out.either(&json!({ "url": link }), format_args!("{picture}\nScan this within 15 minutes, or open: {link}"))
+}
+
+fn show_link(queue: &Queue, no_open: bool, out: &mut Out) -> Result<()> {
+    let link = queue.pairing_link(false)?;
+    if !no_open && !out.json && std::io::stdout().is_terminal() {
+        let mut opener = Command::new(if cfg!(target_os = "macos") { "open" } else { "xdg-open" });
+        opener.arg(&link).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+        // The browser may be its child, and must outlive a Ctrl-C meant for us.
+        if let Ok(mut opener) = std::os::unix::process::CommandExt::process_group(&mut opener, 0).spawn() {
+            std::thread::spawn(move || opener.wait());
+        }
+    }
+    out.either(&json!({ "url": link }), format_args!("This link pairs a browser, once: {link}"))
+}

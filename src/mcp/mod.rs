@@ -1,0 +1,100 @@
+//! MCP, over stdio and streamable HTTP: taskqueue-mcp's tools, and a few of our own.
+
+mod arguments;
+mod calls;
+mod tools;
+
+use std::{sync::Arc, time::Duration};
+
+use rmcp::{
+    ErrorData, RoleServer, ServerHandler, ServiceExt,
+    model::{
+        CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, ErrorCode, Implementation,
+        ListToolsResult, PaginatedRequestParams, ProgressNotificationParam, ServerCapabilities, ServerConfig,
+    },
+    service::RequestContext,
+    transport::streamable_http_server::{
+        StreamableHttpServerConfig, StreamableHttpService, session::never::NeverSessionManager,
+    },
+};
+
+use self::{arguments::Arguments, calls::Failure};
+use crate::{
+    base::{Error, Result, Text, limits},
+    queue::Queue,
+};
+
+const PROGRESS_EVERY: Duration = Duration::from_secs(3);
+
+#[derive(Clone)]
+pub struct Server(Arc<Queue>);
+
+impl ServerHandler for Server {
+    fn get_info(&self) -> ServerConfig {
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+            .with_server_info(Implementation::new("offpeak", env!("CARGO_PKG_VERSION")))
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        Ok(ListToolsResult::with_all_items(tools::all()))
+    }
+
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let queue = self.0.clone();
+        let mut call = tokio::task::spawn_blocking(move || {
+            calls::call(&queue, &request.name, &Arguments(request.arguments.unwrap_or_default()))
+        });
+        let mut waited = 0.0;
+        let answer = loop {
+            if let Ok(answer) = tokio::time::timeout(PROGRESS_EVERY, &mut call).await {
+                break answer.map_err(|error| ErrorData::internal_error(error.to_string(), None))?;
+            }
+            waited += PROGRESS_EVERY.as_secs_f64();
+            if let Some(token) = context.meta.get_progress_token() {
+                let _ = context.peer.notify_progress(ProgressNotificationParam::new(token, waited)).await;
+            }
+        };
+        let protocol_error =
+            |code: ErrorCode, message| ErrorData::new(code, format!("MCP error {}: {message}", code.0), None);
+        match answer {
+            Ok(value) => Ok(CallToolResult::success(vec![ContentBlock::text(format!("{value:#}"))]).into()),
+            Err(Failure::Refused(message)) => {
+                Ok(CallToolResult::error(vec![ContentBlock::text(format!("Tool execution failed: {message}"))]).into())
+            }
+            Err(Failure::Argument(message)) => Err(protocol_error(ErrorCode::INVALID_PARAMS, message)),
+            Err(Failure::UnknownTool(name)) => {
+                Err(protocol_error(ErrorCode::METHOD_NOT_FOUND, format!("Unknown tool: {name}")))
+            }
+        }
+    }
+}
+
+/// Serves one client until its input ends.
+pub fn stdio(queue: Arc<Queue>) -> Result<()> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
+    let failed = |error: &dyn std::fmt::Display| Error::failed("mcp", Text::verbatim(error));
+    let served = runtime.block_on(async {
+        match Server(queue).serve(rmcp::transport::stdio()).await {
+            Ok(session) => session.waiting().await.map(drop).map_err(|error| failed(&error)),
+            Err(rmcp::service::ServerInitializeError::ConnectionClosed(_)) => Ok(()),
+            Err(error) => Err(failed(&error)),
+        }
+    });
+    runtime.shutdown_timeout(Duration::from_secs(2));
+    served
+}
+
+/// Stateless, so a restart loses no client. `Host`, `Origin` and the token are the server's guard's to check.
+pub fn http(queue: Arc<Queue>) -> StreamableHttpService<Server, NeverSessionManager> {
+    let config = StreamableHttpServerConfig::default().with_legacy_session_mode(false).with_json_response(true);
+    let config = config.disable_allowed_hosts().with_max_request_body_bytes(limits::REQUEST_BYTES);
+    StreamableHttpService::new(move || Ok(Server(queue.clone())), Arc::default(), config)
+}

@@ -1,0 +1,267 @@
+//! The GET-only API from which parallel workers pull tasks.
+
+use std::{sync::Arc, time::Duration};
+
+use axum::{
+    Json, Router,
+    body::Body,
+    extract::State,
+    http::{Method, StatusCode, Uri, header},
+    response::{IntoResponse, Response},
+    routing::any,
+};
+use serde::Serialize;
+use serde_json::json;
+
+use crate::{
+    api::{blocking, status_of},
+    base::{Error, Result, Time, timestamp, typed},
+    queue::{Desk, LISTED, Order, Queue, Scope},
+    say,
+    task::{Priority, State as TaskState, Task, TaskId},
+};
+
+const LONGEST_WAIT: f64 = 600.0;
+const STREAMED_PAGE: i64 = 500;
+
+#[derive(Clone)]
+struct Door {
+    queue: Arc<Queue>,
+    desk: Desk,
+}
+
+pub fn routes(queue: Arc<Queue>) -> Router {
+    let door = Door { desk: Desk::open(queue.clone()), queue };
+    Router::new()
+        .route("/tasks", any(handle))
+        .route("/tasks/", any(handle))
+        .route("/tasks/{*route}", any(handle))
+        .with_state(door)
+}
+
+struct Params(Vec<(String, String)>);
+
+impl Params {
+    fn of(uri: &Uri) -> Result<Self> {
+        let query = uri.query().unwrap_or_default();
+        let pairs: Vec<(String, String)> = form_urlencoded::parse(query.as_bytes()).into_owned().collect();
+        let is_garbled = pairs.iter().any(|(_, value)| value.contains('\u{fffd}'))
+            && !query.to_uppercase().contains("%EF%BF%BD")
+            && !query.contains('\u{fffd}');
+        if is_garbled {
+            return Err(Error::invalid("not_utf8", say!("the URL is not UTF-8", "URL が UTF-8 ではありません")));
+        }
+        Ok(Self(pairs))
+    }
+
+    fn get(&self, name: &str) -> Option<&str> {
+        self.0.iter().find(|(key, _)| key == name).map(|(_, value)| value.as_str()).filter(|value| !value.is_empty())
+    }
+
+    fn require<const N: usize>(&self, names: [&str; N]) -> Result<[&str; N]> {
+        if names.iter().any(|name| self.get(name).is_none()) {
+            let (names, verb) = (names.join(" and "), if N == 1 { "is" } else { "are" });
+            return Err(Error::invalid("missing", say!("{names} {verb} required", "{names} が必要です")));
+        }
+        Ok(names.map(|name| self.get(name).unwrap_or_default()))
+    }
+
+    fn number(&self, name: &str) -> Result<Option<f64>> {
+        let parse = |typed: &str| typed::keyword(typed).parse().ok().filter(|number: &f64| *number >= 0.0);
+        self.get(name)
+            .map(|typed| {
+                parse(typed).ok_or_else(|| {
+                    Error::invalid("bad_number", say!("{name} must be a number", "{name} は数値で指定してください"))
+                })
+            })
+            .transpose()
+    }
+}
+
+#[derive(Serialize)]
+struct Shape<'a> {
+    id: i64,
+    title: &'a str,
+    description: &'a str,
+    status: &'static str,
+    agent: Option<&'a str>,
+    created_at: String,
+    updated_at: String,
+    #[serde(skip_serializing_if = "crate::base::is_default")]
+    priority: Priority,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    after: Vec<i64>,
+    #[serde(skip_serializing_if = "str::is_empty")]
+    details: &'a str,
+    #[serde(skip_serializing_if = "crate::base::is_default")]
+    stale: bool,
+    /// Why it is pending again, or what a done task waits for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    note: Option<&'a str>,
+}
+
+fn status_name(state: TaskState) -> &'static str {
+    match state {
+        TaskState::Running | TaskState::Question => "in_progress",
+        TaskState::Approval | TaskState::Done => "done",
+        _ => "pending",
+    }
+}
+
+fn shape<'a>(task: &'a Task, queue: &Queue) -> Shape<'a> {
+    let time = |time: Time| timestamp(time).strftime("%F %T").to_string();
+    // Only a claim of some age is worth a look at the settings.
+    let now = jiff::Timestamp::now().as_second();
+    let stale =
+        task.stale_claim(now, 1).is_some() && task.stale_claim(now, queue.settings().workers.lease_seconds).is_some();
+    Shape {
+        id: task.id.0,
+        title: &task.title,
+        description: &task.prompt,
+        status: status_name(task.state),
+        agent: task.holder(),
+        created_at: time(task.created_at),
+        updated_at: time(task.updated_at),
+        priority: task.priority,
+        after: task.after.iter().map(|id| id.0).collect(),
+        details: &task.details,
+        stale,
+        note: task.reason.as_ref().map(|reason| reason.text.en.as_str()),
+    }
+}
+
+async fn handle(State(door): State<Door>, method: Method, uri: Uri) -> Response {
+    let route = uri.path().trim_start_matches("/tasks").trim_matches('/');
+    if method != Method::GET && !(method == Method::HEAD && matches!(route, "" | "next" | "status")) {
+        return (StatusCode::METHOD_NOT_ALLOWED, [(header::ALLOW, "GET")], Json(json!({ "error": "use GET" })))
+            .into_response();
+    }
+    door.serve(route, &uri)
+        .await
+        .unwrap_or_else(|error| (status_of(&error), Json(json!({ "error": error.text().en }))).into_response())
+}
+
+impl Door {
+    async fn serve(&self, route: &str, uri: &Uri) -> Result<Response> {
+        let params = Params::of(uri)?;
+        let scope = self.queue.scope(params.get("project").map(str::parse).transpose()?, params.get("dir"))?;
+        let not_found = || Error::not_found("no_task", say!("not found", "見つかりません"));
+        let id = |typed: &str| typed.parse::<TaskId>().map_err(|_| not_found());
+        let optional = |name| params.get(name).map(str::to_owned);
+        let order = match route {
+            "" => return self.list(scope, &params).await,
+            "status" => {
+                let tally = blocking(&self.queue, move |queue| queue.worker_tally(&scope)).await?;
+                let count = |name| {
+                    LISTED
+                        .iter()
+                        .filter(|state| status_name(**state) == name)
+                        .map(|state| tally.of(&[*state]))
+                        .sum::<i64>()
+                };
+                let counts = json!({ "total": tally.of(&LISTED), "pending": count("pending"), "in_progress": count("in_progress"), "done": count("done") });
+                return Ok(Json(counts).into_response());
+            }
+            "take" => {
+                return self
+                    .take(scope, params.require(["agent"])?[0], params.number("wait")?.unwrap_or_default())
+                    .await;
+            }
+            "next" => Order::Next,
+            "add" => Order::Add {
+                title: params.require(["title"])?[0].to_owned(),
+                description: optional("description").unwrap_or_default(),
+                priority: params.get("priority").map(str::parse).transpose()?.unwrap_or_default(),
+                after: params
+                    .get("after")
+                    .into_iter()
+                    .flat_map(|ids| ids.split(','))
+                    .map(str::parse)
+                    .collect::<Result<_>>()?,
+            },
+            "claim" | "heartbeat" => {
+                let [typed, agent] = params.require(["id", "agent"])?;
+                let (id, agent) = (id(typed)?, agent.to_owned());
+                if route == "claim" { Order::Claim { id, agent } } else { Order::Heartbeat { id, agent } }
+            }
+            "done" => Order::Done {
+                id: id(params.require(["id"])?[0])?,
+                agent: optional("agent"),
+                details: optional("details"),
+            },
+            "reset" => Order::Reset { id: id(params.require(["id"])?[0])? },
+            _ => return Err(not_found()),
+        };
+        Ok(self.reply(self.desk.submit(scope, order).await?))
+    }
+
+    fn reply(&self, task: Option<Task>) -> Response {
+        Json(task.as_ref().map(|task| shape(task, &self.queue))).into_response()
+    }
+
+    async fn take(&self, scope: Scope, agent: &str, wait: f64) -> Result<Response> {
+        let deadline = tokio::time::Instant::now() + Duration::from_secs_f64(wait.min(LONGEST_WAIT));
+        // Listening first, so that a task added during the first try is not missed.
+        let mut news = self.queue.news();
+        loop {
+            let task = self.desk.submit(scope.clone(), Order::Take { agent: agent.to_owned() }).await?;
+            if task.is_some()
+                || tokio::time::Instant::now() >= deadline
+                || tokio::time::timeout_at(deadline, news.changed()).await.is_err()
+            {
+                return Ok(self.reply(task));
+            }
+        }
+    }
+
+    /// Streams the list a page at a time, so that its size does not show in memory.
+    async fn list(&self, scope: Scope, params: &Params) -> Result<Response> {
+        let wanted = params
+            .get("status")
+            .map(|status| typed::choice(status, &["pending", "in_progress", "done"], |name| name))
+            .transpose()?;
+        let states: Vec<_> =
+            LISTED.into_iter().filter(|state| wanted.is_none_or(|wanted| status_name(*state) == wanted)).collect();
+        let agent = params.get("agent").map(str::to_owned);
+        let (mut skip, mut left) =
+            (params.number("offset")?.unwrap_or(0.0) as usize, params.number("limit")?.unwrap_or(f64::MAX) as usize);
+        let checked = scope.clone();
+        blocking(&self.queue, move |queue| queue.worker_tally(&checked)).await?;
+
+        let (pages, stream) = tokio::sync::mpsc::channel::<Result<Vec<u8>>>(2);
+        let queue = self.queue.clone();
+        tokio::spawn(async move {
+            let (mut after, mut separator) = (TaskId(0), b'[');
+            // Without a filter of ours, the store can do the skipping.
+            let mut offset = if agent.is_none() { std::mem::take(&mut skip) as i64 } else { 0 };
+            while left > 0 {
+                let (scope, states, offset) = (scope.clone(), states.clone(), std::mem::take(&mut offset));
+                let size = if agent.is_none() { left.min(STREAMED_PAGE as usize) as i64 } else { STREAMED_PAGE };
+                let tasks =
+                    match blocking(&queue, move |queue| queue.worker_tasks(&scope, &states, after, offset, size)).await
+                    {
+                        Ok(tasks) => tasks,
+                        Err(error) => return drop(pages.send(Err(error)).await),
+                    };
+                let mut page = Vec::new();
+                for task in tasks.iter().filter(|task| agent.is_none() || task.holder() == agent.as_deref()) {
+                    if skip > 0 {
+                        skip -= 1;
+                    } else if left > 0 {
+                        left -= 1;
+                        page.push(std::mem::replace(&mut separator, b','));
+                        let _ = serde_json::to_writer(&mut page, &shape(task, &queue));
+                    }
+                }
+                match (pages.send(Ok(page)).await, tasks.last()) {
+                    (Ok(()), Some(last)) if tasks.len() as i64 == size => after = last.id,
+                    _ => break,
+                }
+            }
+            let _ = pages.send(Ok(if separator == b'[' { b"[]".to_vec() } else { b"]".to_vec() })).await;
+        });
+        let body =
+            futures_util::stream::unfold(stream, async |mut stream| stream.recv().await.map(|page| (page, stream)));
+        Ok(([(header::CONTENT_TYPE, "application/json")], Body::from_stream(body)).into_response())
+    }
+}

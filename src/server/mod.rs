@@ -1,0 +1,147 @@
+//! The daemon: one HTTP server for the page, the API, the pull API and MCP, with the runner and its chores beside it.
+
+mod guard;
+mod peer;
+
+use std::{
+    io,
+    net::{IpAddr, Ipv4Addr, Ipv6Addr, TcpListener},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
+
+use axum::{Router, extract::DefaultBodyLimit, routing::get};
+use rustix::process::{Resource, Rlimit};
+use tokio::signal::unix::{SignalKind, signal};
+use tower_http::compression::{CompressionLayer, CompressionLevel};
+
+use self::peer::Peer;
+use crate::{
+    api,
+    base::{Error, Result, limits},
+    mcp, notify, pull,
+    queue::{DAEMON_LOCK, Queue},
+    runner::{Runner, chores},
+    say, web,
+};
+
+/// Serves until a signal asks it to stop. `ready` is called once requests are answered.
+/// Returns false at once if this home has a daemon already.
+pub fn serve(queue: &Arc<Queue>, port: Option<u16>, ready: impl FnOnce() -> Result<()>) -> Result<bool> {
+    // Another process may hold the lock for an instant, only to see whether a daemon runs.
+    let attempts = (0..10).map(|attempt| {
+        std::thread::sleep(Duration::from_millis(attempt * 5));
+        queue.home.try_lock(DAEMON_LOCK).transpose()
+    });
+    let Some(_lock) = attempts.flatten().next().transpose()? else { return Ok(false) };
+    let settings = queue.settings();
+    let listeners = listen(&settings.bind, port.unwrap_or(settings.port))?;
+    queue.note_port(listeners[0].local_addr()?.port())?;
+    queue.agent_header_file()?;
+    allow_many_files();
+
+    let stop = Arc::new(AtomicBool::new(false));
+    let runner = Runner::new(queue.clone(), stop.clone())?;
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(32).build()?;
+    let _context = runtime.enter();
+    let [term, int, hangup] = [SignalKind::terminate(), SignalKind::interrupt(), SignalKind::hangup()].map(signal);
+    let (mut term, mut int, mut hangup) = (term?, int?, hangup?);
+    let app = routes(queue).into_make_service_with_connect_info::<Peer>();
+    for listener in listeners {
+        listener.set_nonblocking(true)?;
+        runtime.spawn(axum::serve(tokio::net::TcpListener::from_std(listener)?, app.clone()).into_future());
+    }
+    let loops: [fn(&Queue) -> !; 3] = [Queue::listen, chores::serve, notify::serve];
+    for work in loops {
+        let queue = queue.clone();
+        std::thread::spawn(move || work(&queue));
+    }
+    let (alive, ended) = tokio::sync::oneshot::channel::<()>();
+    let runner = std::thread::spawn(move || {
+        runner.serve();
+        drop(alive);
+    });
+    ready()?;
+    runtime.block_on(async {
+        tokio::select! { _ = term.recv() => {}, _ = int.recv() => {}, _ = hangup.recv() => {}, _ = ended => {} }
+    });
+
+    // The task that runs is paused with its work saved. A daemon without its runner would stand still, so it ends too.
+    stop.store(true, Ordering::Relaxed);
+    queue.wake();
+    let ended_well = runner.join().is_ok();
+    drop(_context);
+    runtime.shutdown_background();
+    if ended_well {
+        Ok(true)
+    } else {
+        Err(Error::failed(
+            "crashed",
+            say!("The runner crashed; start offpeak again.", "実行部が異常終了しました。起動し直してください。"),
+        ))
+    }
+}
+
+fn routes(queue: &Arc<Queue>) -> Router {
+    let for_people = Router::new().merge(web::routes()).nest(api::PREFIX, api::routes()).with_state(queue.clone());
+    for_people
+        .layer(CompressionLayer::new().quality(CompressionLevel::Fastest))
+        .layer(DefaultBodyLimit::max(limits::REQUEST_BYTES))
+        .merge(pull::routes(queue.clone()))
+        .route_service("/mcp", mcp::http(queue.clone()))
+        .route("/healthz", get(async || axum::Json(serde_json::json!({ "ok": true }))))
+        .layer(axum::middleware::from_fn_with_state(queue.clone(), guard::guard))
+}
+
+/// `localhost` is both loopback addresses, since clients differ in which they try.
+fn listen(bind: &str, port: u16) -> Result<Vec<TcpListener>> {
+    let refused = |port: u16, error: io::Error| match error.kind() {
+        io::ErrorKind::AddrInUse => Error::conflict(
+            "port_in_use",
+            say!("Port {port} is in use by another program.", "ポート {port} は別のプログラムが使用中です。"),
+        )
+        .hint(say!(
+            "Stop that program, or choose another port: offpeak serve --port N, or offpeak config set port N.",
+            "そのプログラムを止めるか、offpeak serve --port N で別のポートを指定してください。"
+        )),
+        _ => Error::invalid(
+            "cannot_listen",
+            say!(
+                "Cannot listen on {bind}, port {port}: {error}.",
+                "{bind} のポート {port} で待ち受けできません: {error}。"
+            ),
+        )
+        .hint(say!("Check the settings bind and port.", "設定の bind と port を確認してください。")),
+    };
+    let address: IpAddr = bind.parse().unwrap_or(Ipv4Addr::LOCALHOST.into());
+    let mut listeners = vec![TcpListener::bind((address, port)).map_err(|error| refused(port, error))?];
+    let port = listeners[0].local_addr()?.port();
+    let loopbacks: [IpAddr; 2] = [Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()];
+    let is_covered = |loopback: &IpAddr| {
+        *loopback == address || (address.is_unspecified() && (address.is_ipv6() || loopback.is_ipv4()))
+    };
+    for loopback in loopbacks.into_iter().filter(|loopback| !is_covered(loopback)) {
+        match TcpListener::bind((loopback, port)) {
+            Ok(listener) => listeners.push(listener),
+            // Another program there would get some of our callers. A machine without IPv6 is fine.
+            Err(error) if error.kind() == io::ErrorKind::AddrInUse => return Err(refused(port, error)),
+            Err(_) => {}
+        }
+    }
+    Ok(listeners)
+}
+
+/// macOS starts a process with room for 256 files, which is fewer than the connections that we allow.
+fn allow_many_files() {
+    let (Rlimit { current, maximum }, wanted) =
+        (rustix::process::getrlimit(Resource::Nofile), 4 * limits::CONNECTIONS as u64);
+    if current.is_some_and(|current| current < wanted) {
+        let _ = rustix::process::setrlimit(
+            Resource::Nofile,
+            Rlimit { current: Some(maximum.map_or(wanted, |most| most.min(wanted))), maximum },
+        );
+    }
+}
