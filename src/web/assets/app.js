@@ -1,0 +1,27 @@
+// The page's entry point.
+import { pair } from './api.js';
+import { restoreDrafts, watchDrafts } from './drafts.js';
+import { showPresets, watchFolders } from './folders.js';
+import { watchForms } from './forms.js';
+import { goLive } from './live.js';
+import { fillPanes, watchPanes } from './panes.js';
+
+document.getElementById('language')?.addEventListener('click', ({ currentTarget }) => {
+  document.cookie = `offpeak_lang=${/** @type {HTMLElement} */ (currentTarget).lang}; path=/; max-age=34560000; samesite=lax`;
+  location.reload();
+});
+
+if (document.body.dataset.mode === 'pair') pair();
+
+if (document.body.dataset.mode === 'live') {
+  // First, while the page is still exactly what the server sent.
+  goLive(() => {
+    restoreDrafts();
+    showPresets();
+    fillPanes();
+  });
+  watchDrafts();
+  watchForms();
+  watchFolders();
+  watchPanes();
+}

@@ -1,0 +1,94 @@
+// Brings the page up to date by applying only what differs between the server's last HTML and its new one.
+// Whatever the person did meanwhile (text, ticks, folds, scroll, focus, selection) is in neither, and so is left alone.
+// The children of an element with `data-own` belong to a script.
+import { isEdited } from './drafts.js';
+
+/**
+ * Each live node's counterpart in the server's HTML.
+ * @type {WeakMap<Node, Node>}
+ */
+const sources = new WeakMap();
+
+/** @type {(live: Node, source?: Node) => void} */
+export function remember(live, source = live.cloneNode(true)) {
+  sources.set(live, source);
+  live.childNodes.forEach((child, at) => remember(child, source.childNodes[at]));
+}
+
+/** @type {(node: Node) => string} */
+function keyOf(node) {
+  if (!(node instanceof Element)) return node.nodeName;
+  return node.id || `${node.nodeName}.${node.classList[0]}.${node.getAttribute(node.matches('option') ? 'value' : 'name')}`;
+}
+
+/** @type {(node: Node) => boolean} */
+const hasAttention = (node) => node.contains(document.activeElement) || node.contains(getSelection()?.anchorNode ?? null);
+
+/**
+ * Whether the person is in the middle of writing in it, so that it must not vanish under their hands.
+ * @type {(node: Node) => boolean}
+ */
+function isBeingWritten(node) {
+  const field = document.activeElement;
+  return node.contains(field) && Boolean(field?.matches('textarea, input') && isEdited(/** @type {any} */ (field)));
+}
+
+/**
+ * Returns false if something was held back, so that the next update looks at it again.
+ * @type {(live: Node, next: Node, composing: Node | null) => boolean}
+ */
+export function patch(live, next, composing) {
+  const last = /** @type {Node} */ (sources.get(live));
+  if (live === composing) return false;
+  if (!held.has(live) && last.isEqualNode(next)) return true;
+  sources.set(live, next);
+  if (!(live instanceof Element && next instanceof Element && last instanceof Element)) {
+    live.nodeValue = next.nodeValue;
+    return true;
+  }
+  for (const { name } of last.attributes) if (!next.hasAttribute(name) && name !== 'open') live.removeAttribute(name);
+  for (const { name, value } of next.attributes) if (last.getAttribute(name) !== value) live.setAttribute(name, value);
+  const whole = live.hasAttribute('data-own') || patchChildren(live, next, composing);
+  held[whole ? 'delete' : 'add'](live);
+  return whole;
+}
+
+/** @type {WeakSet<Node>} */
+const held = new WeakSet();
+
+/** @type {(live: Element, next: Element, composing: Node | null) => boolean} */
+function patchChildren(live, next, composing) {
+  /** @type {Map<string, ChildNode[]>} */
+  const spare = new Map();
+  for (const child of live.childNodes) {
+    const source = sources.get(child);
+    if (source) spare.set(keyOf(source), [...(spare.get(keyOf(source)) ?? []), child]);
+  }
+  let whole = true;
+  const wanted = [...next.childNodes].map((source) => {
+    const match = spare.get(keyOf(source))?.shift();
+    if (match) whole = patch(match, source, composing) && whole;
+    const child = match ?? document.importNode(source, true);
+    if (!match) remember(child, source);
+    return child;
+  });
+  for (const child of [...spare.values()].flat()) {
+    if (isBeingWritten(child)) whole = false;
+    else child.remove();
+  }
+  arrange(live, wanted);
+  return whole;
+}
+
+/**
+ * Moving a node would cost it its focus and selection, so its neighbours move around it.
+ * @type {(parent: Element, wanted: ChildNode[]) => void}
+ */
+function arrange(parent, wanted) {
+  let cursor = parent.firstChild;
+  for (const child of wanted) {
+    while (cursor && !wanted.includes(cursor)) cursor = cursor.nextSibling;
+    if (child === cursor || (child.parentNode === parent && hasAttention(child))) cursor = child.nextSibling;
+    else parent.insertBefore(child, cursor);
+  }
+}
