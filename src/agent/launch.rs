@@ -12,6 +12,7 @@ use crate::{
     base::{Result, typed},
     process::confine::{self, Access},
     settings::Permissions,
+    workspace::literal_pattern,
 };
 
 /// An allow-list, so that tools which schedule work or message other agents stay out, today's and tomorrow's.
@@ -111,13 +112,10 @@ impl Claude<'_> {
 /// Rules for the file tools, which the sandbox does not cover.
 fn permissions(access: &Access) -> Value {
     let rules = |tool: &str, path: &Path| {
-        let escape = |c: char| "\\*?[]".contains(c).then_some('\\').into_iter().chain([c]);
-        let path: String = path.to_string_lossy().chars().flat_map(escape).collect();
+        let path = literal_pattern(&path.to_string_lossy());
         [format!("{tool}(/{path})"), format!("{tool}(/{path}/**)")]
     };
-    let mut deny = ["Bash(git push *)", "Bash(git * push)", "Bash(git * push *)", "Read(//proc/*/environ)"]
-        .map(str::to_owned)
-        .to_vec();
+    let mut deny = ["Bash(git push *)", "Bash(git * push)", "Bash(git * push *)"].map(str::to_owned).to_vec();
     deny.extend(
         access
             .hidden
@@ -129,7 +127,8 @@ fn permissions(access: &Access) -> Value {
     deny.extend(access.read_only.iter().flat_map(|path| rules("Edit", path)));
     let hosts = access.hosts.iter().map(|host| format!("WebFetch(domain:{host})"));
     let allow: Vec<_> = access.granted.iter().flat_map(|path| rules("Edit", path)).chain(hosts).collect();
-    json!({ "deny": deny, "allow": allow })
+    // Asking is refused too. As a deny rule, the sandbox would cover each process's file, and fail once one had ended.
+    json!({ "deny": deny, "ask": ["Read(//proc/**)"], "allow": allow })
 }
 
 fn sandbox(access: &Access) -> Value {

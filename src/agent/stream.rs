@@ -16,6 +16,8 @@ use crate::{
 /// Tool input and output in the log. What the agent says is never cut.
 const TOOL_TEXT_CHARS: usize = 20_000;
 const MAX_DENIALS: usize = 20;
+/// The shell can read whatever is not secret, so a refusal of these needs no person, whose allowance would be to write.
+const READING_TOOLS: [&str; 3] = ["Read", "Grep", "Glob"];
 
 pub struct Stream<'a> {
     /// Lines for the program's input.
@@ -114,6 +116,7 @@ impl<'a> Stream<'a> {
                 self.signals.push(Signal::Usage(usage::from_event(info)));
                 self.limited = info["status"] == "rejected";
                 if info["isUsingOverage"] == true && !self.allow_paid {
+                    self.log("[going on would be paid extra usage, which quota.allow_paid forbids]".to_owned());
                     self.interrupt(Ending::Limit);
                 }
             }
@@ -146,6 +149,8 @@ impl<'a> Stream<'a> {
         let (tool, input) = (text(&event["request"]["tool_name"]), &event["request"]["input"]);
         let verdict = if self.allow_mcp && tool.starts_with("mcp__") {
             json!({ "behavior": "allow", "updatedInput": input })
+        } else if READING_TOOLS.contains(&tool) {
+            json!({ "behavior": "deny", "message": "This tool stays in the folder. Read other files with the shell." })
         } else {
             self.deny_tool(tool, input);
             json!({ "behavior": "deny", "message": "Denied: this run is unattended. Go on without it, or say what you need." })
@@ -203,6 +208,9 @@ impl<'a> Stream<'a> {
     }
 
     fn deny_tool(&mut self, tool: &str, input: &Value) {
+        if READING_TOOLS.contains(&tool) {
+            return;
+        }
         let url = reqwest::Url::parse(text(&input["url"])).ok();
         let host = url.as_ref().and_then(reqwest::Url::host_str).or(input["host"].as_str());
         match (input["file_path"].as_str().or(input["notebook_path"].as_str()), host) {

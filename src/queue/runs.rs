@@ -218,14 +218,19 @@ impl Queue {
         let folder = settings.folder(place);
         let mut writable = confine::download_caches(&self.home.user);
         writable.extend([root, scratch].map(Path::to_owned));
-        let granted =
-            settings.agent.allow_paths.iter().chain(&folder.allow_paths).map(|path| typed::path(path, &self.home.user));
+        let granted = settings.agent.allow_paths.iter().chain(&folder.allow_paths);
+        let granted: Vec<_> = granted.map(|path| typed::path(path, &self.home.user)).collect();
         // In the person's own folder, their branches, stash and Claude Code's settings stay theirs.
-        let guarded = [place.root.join(".git"), place.root.join(".claude"), place.dir().join(".claude")];
+        let mut read_only = vec![place.root.join(".git"), place.root.join(".claude"), place.dir().join(".claude")];
+        // Otherwise all of it does, even if their own Claude Code settings allow every edit.
+        if !writable.iter().chain(&granted).any(|open| open.starts_with(&place.root)) {
+            read_only = vec![place.root.clone()];
+        }
+        read_only.retain(|path| path.exists());
         Access {
             writable,
-            granted: granted.collect(),
-            read_only: guarded.into_iter().filter(|path| root == place.root && path.exists()).collect(),
+            granted,
+            read_only,
             hidden: self.hidden_paths(),
             hosts: [settings.agent.allow_hosts.clone(), folder.allow_hosts].concat(),
         }
