@@ -11,6 +11,7 @@ pub mod detect;
 mod environment;
 pub mod git;
 mod in_place;
+mod placeholders;
 mod provide;
 pub mod repo;
 mod tidy;
@@ -77,11 +78,10 @@ impl Workspace {
         remove(&self.scratch())?;
         fs::create_dir_all(self.scratch())?;
         let own = fs::read_to_string(self.place.root.join(".git/info/exclude")).unwrap_or_default();
-        let rust = if [&self.place.root, &self.place.dir()].iter().any(|dir| dir.join("Cargo.toml").exists()) {
-            "target/\n"
-        } else {
-            ""
-        };
+        // Only beside a manifest, since `src/target/` is source.
+        let crates = self.place.sub.ancestors().filter(|sub| self.place.root.join(sub).join("Cargo.toml").exists());
+        let rust: String =
+            crates.map(|sub| format!("/{}/\n", literal_pattern(&sub.join("target").to_string_lossy()))).collect();
         fs::create_dir_all(self.vault().join("info"))?;
         Ok(fs::write(self.vault().join("info/exclude"), format!("{ALWAYS_IGNORED}{rust}{own}"))?)
     }
@@ -125,13 +125,14 @@ impl Workspace {
 
     /// Records the files as the agent left them, as a change on `base`.
     pub fn save(&self, base: &str) -> Result<String> {
-        let paths = if self.in_place { self.files_in_place(false)? } else { self.files_in_copy()? };
+        self.clear_placeholders()?;
+        let mut paths = if self.in_place { self.files_in_place(false)? } else { self.files_in_copy()? };
+        paths.retain(|path| !self.is_placeholder(path));
         self.commit_on(base, &self.stage(paths)?)
     }
 
     /// Brings the vault's index up to date for `paths`, and returns its tree.
-    fn stage(&self, mut paths: Vec<PathBuf>) -> Result<String> {
-        paths.retain(|path| !self.is_placeholder(path));
+    fn stage(&self, paths: Vec<PathBuf>) -> Result<String> {
         // Removals go first, and by force: a file may have become a folder, or lie beyond a new link.
         let exists = |path: &PathBuf| {
             is_inside(self.root(), path)
@@ -145,31 +146,6 @@ impl Workspace {
                 .feed(&["-c", "core.fsyncMethod=batch", "update-index", flag, "--replace", "-z", "--stdin"], paths)?;
         }
         self.git.run(&["write-tree"])
-    }
-
-    /// On Linux, Claude Code's sandbox plants empty files over names that it guards. A kill leaves them behind.
-    fn is_placeholder(&self, path: &Path) -> bool {
-        const GUARDED: &[&str] = &[
-            ".bash_profile",
-            ".bashrc",
-            ".gitconfig",
-            ".gitmodules",
-            ".idea",
-            ".mcp.json",
-            ".profile",
-            ".ripgreprc",
-            ".vscode",
-            ".zprofile",
-            ".zshrc",
-            ".claude",
-        ];
-        let guarded = path.iter().any(|part| part == ".claude") || GUARDED.iter().any(|name| path.ends_with(name));
-        guarded
-            && self
-                .root()
-                .join(path)
-                .symlink_metadata()
-                .is_ok_and(|file| file.is_file() && file.len() == 0 && file.permissions().readonly())
     }
 }
 
@@ -189,6 +165,11 @@ pub fn missing_folder(dir: &Path) -> Error {
         say!("The folder {dir} does not exist, or is no longer what it was.", "フォルダ {dir} が見つかりません。"),
     )
     .hint(say!("Check the path, or give another folder.", "パスを確認するか、別のフォルダを指定してください。"))
+}
+
+/// A gitignore pattern that matches just `path`.
+pub fn literal_pattern(path: &str) -> String {
+    path.chars().flat_map(|c| "\\*?[]".contains(c).then_some('\\').into_iter().chain([c])).collect()
 }
 
 /// Whether `path` can be reached from `root` without passing through a link.

@@ -31,8 +31,7 @@ const CACHES: &[&str] = &[
     ".ruff_cache",
 ];
 /// Made from the sources, so the original's copy would stand for the wrong code.
-const OUTPUTS: &[&str] =
-    &["__pycache__", ".pytest_cache", "dist", "build", "out", "coverage", ".tox", ".claude", ".DS_Store"];
+const OUTPUTS: &[&str] = &["__pycache__", ".pytest_cache", "dist", "build", "out", "coverage", ".tox", ".DS_Store"];
 const DEPENDENCIES: &[&str] = &["node_modules", ".venv", "venv", "vendor", ".yarn", "Pods"];
 const MANIFESTS: &[&str] = &[
     "package.json",
