@@ -208,7 +208,13 @@ impl Queue {
         };
         self.store.write(|tx| {
             change_by_id(tx, id, |task, tx| {
-                task.expect_editable()?;
+                // A finished change can still get another subject, or a branch in place of one that is gone.
+                let only_landing = Edit { title: None, branch: None, ..edit.clone() } == Edit::default();
+                if only_landing && task.state == State::Approval && task.job.is_some() {
+                    task.expect_at_rest()?;
+                } else {
+                    task.expect_editable()?;
+                }
                 let title = edit.title.as_deref().map(typed::prose).filter(|title| *title != task.title);
                 task.reword(Wording { title, prompt: edit.prompt.as_deref().map(typed::prose), ..Wording::default() })?;
                 task.priority = edit.priority.unwrap_or(task.priority);

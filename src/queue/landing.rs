@@ -85,10 +85,13 @@ impl Queue {
 }
 
 impl Landing<'_> {
-    /// Refuses if the task was cancelled, sent back or superseded while git was at work.
+    /// Refuses if the task was cancelled, sent back, redirected or superseded while git was at work.
     fn expect_unchanged(&self, now: &Task) -> Result<()> {
-        let intent =
-            |task: &Task| task.progress().map(|progress| (task.state, progress.errand, progress.lease.clone()));
+        let intent = |task: &Task| {
+            task.job
+                .as_ref()
+                .map(|job| (task.state, job.branch.clone(), job.progress.errand, job.progress.lease.clone()))
+        };
         if intent(now) == intent(self.task) {
             return Ok(());
         }

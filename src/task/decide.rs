@@ -293,7 +293,7 @@ impl Task {
         self.reason.as_ref().is_some_and(|reason| matches!(&*reason.code, "discarded" | "undone"))
     }
 
-    fn expect_at_rest(&self) -> Result<()> {
+    pub fn expect_at_rest(&self) -> Result<()> {
         match self.progress() {
             Some(progress) if progress.lease.is_some() || progress.pending.is_some() => Err(busy(self.id)),
             _ => Ok(()),
