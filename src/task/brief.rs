@@ -24,7 +24,8 @@ pub fn house_rules(job: &Job) -> String {
          If you are in real doubt about what is wanted, do not guess: end your turn with a line that starts with \
          {QUESTION_MARKER} followed by the question, then the choices, if any, as a list. The answer comes in this \
          conversation.\n\
-         Finish with a few plain sentences on what you changed and why, in the language of the request."
+         Finish with a few plain sentences on what you changed and why, in the language of the request. Your last \
+         reply becomes the commit message, so after a fix too, describe the whole change and not only the fix."
     )
 }
 
