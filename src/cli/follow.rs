@@ -117,14 +117,19 @@ fn print_log(queue: &Queue, id: TaskId, offset: &mut i64, out: &mut Out) -> Resu
 }
 
 pub fn log(queue: &Queue, id: TaskId, follow: bool, out: &mut Out) -> Result<()> {
-    let mut offset = 0;
+    let (mut offset, mut told) = (0, None);
     loop {
         // Asked before reading, so that the last lines are not missed.
-        let goes_on = follow && matches!(queue.task(id)?.state, State::Queued | State::Running);
+        let view = queue.view(id)?;
         if !out.json {
             print_log(queue, id, &mut offset, out)?;
         }
-        if !goes_on {
+        // Following never waits, or ends, without saying why.
+        if let Some(reason) = view.reason.filter(|reason| follow && told.as_ref() != Some(&reason.code)) {
+            eprintln!("{id} is {}. {}", view.task.state.label(), reason.text);
+            told = Some(reason.code);
+        }
+        if !follow || !matches!(view.task.state, State::Queued | State::Running) {
             break;
         }
         std::thread::sleep(2 * POLL);

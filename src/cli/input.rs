@@ -15,11 +15,15 @@ use crate::{
 /// The words given, else standard input, else what the person writes in their editor.
 pub fn text(words: &[String]) -> Result<String> {
     match words {
-        [] if io::stdin().is_terminal() => editor(""),
+        _ if opens_editor(words) => editor(""),
         [] => stdin(limits::PROMPT_BYTES),
         [dash] if dash == "-" => stdin(limits::PROMPT_BYTES),
         _ => Ok(words.join(" ")),
     }
+}
+
+pub fn opens_editor(words: &[String]) -> bool {
+    words.is_empty() && io::stdin().is_terminal()
 }
 
 pub fn stdin(limit: usize) -> Result<String> {

@@ -134,7 +134,7 @@ pub fn card(view: &TaskView, with_words: bool, out: &mut Out) -> Result<()> {
 }
 
 fn evidence(view: &TaskView, progress: &Progress, out: &mut Out) -> Result<()> {
-    let (evidence, spent) = (&progress.evidence, &progress.spent);
+    let evidence = &progress.evidence;
     let files = evidence.change.files.iter().take(12).map(|file| format!("\n  {}", file.path));
     let more = (evidence.change.file_count > 12).then(|| "\n  …".to_owned());
     out.field(
@@ -153,7 +153,11 @@ fn evidence(view: &TaskView, progress: &Progress, out: &mut Out) -> Result<()> {
         let lines: Vec<_> = run.output.lines().collect();
         out.field("", DIM, lines[lines.len().saturating_sub(10)..].join("\n"))?;
     }
-    if spent.reviews > 0 {
+    if !progress.conflicted.is_empty() {
+        out.field("Conflicts", WARN, format_args!("{}, for the agent to resolve", progress.conflicted.join(", ")))?;
+    }
+    // A verdict on an earlier change no longer counts, which is not the same as getting none.
+    if evidence.review.is_some() || progress.attempts.empty_verdicts > 0 {
         out.field("Review", PLAIN, evidence.review_summary())?;
     }
     for finding in evidence.review.iter().flatten() {
@@ -183,11 +187,20 @@ fn evidence(view: &TaskView, progress: &Progress, out: &mut Out) -> Result<()> {
 fn next_steps(view: &TaskView) -> Option<String> {
     let progress = view.task.progress();
     let changed = progress.is_some_and(Progress::has_change);
+    let in_place = view.task.job.as_ref().is_some_and(|job| job.in_place());
     let steps = match view.task.state {
         State::Question => "offpeak answer ID TEXT",
+        State::Approval if view.has_reason("no_branch") => "offpeak edit ID --branch B, then offpeak approve ID",
         State::Approval if changed => "offpeak diff ID, then approve, revise or discard",
         State::Approval => "offpeak approve ID closes it; offpeak revise ID TEXT sends it back",
         State::Failed if view.has_reason("foundation") => "offpeak patrol fix ID queues a fix for that app",
+        State::Failed | State::Cancelled if changed && in_place && !view.task.was_thrown_away() => {
+            "Its edits are still in your folder: offpeak retry ID goes on; offpeak discard ID takes them out"
+        }
+        State::Failed if view.has_reason("check_cannot_run") || view.has_reason("check_silent") => {
+            "offpeak edit ID --check CMD, if need be; then offpeak retry ID"
+        }
+        State::Failed if changed => "offpeak diff ID, then retry, revise or discard",
         State::Failed | State::Cancelled => "offpeak retry ID",
         State::Held => "offpeak release ID",
         State::Done if changed => "offpeak diff ID shows it; offpeak undo ID takes it out",

@@ -1,7 +1,7 @@
 //! The commands that add, change and decide on tasks.
 
 use std::{
-    io::{IsTerminal, Write},
+    io::Write,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -20,6 +20,10 @@ use crate::{
 };
 
 pub fn run(queue: &Arc<Queue>, command: TaskCommand, out: &mut Out) -> Result<()> {
+    // What a person wrote in their editor is saved if it is then refused.
+    let mut draft = None;
+    let mut compose =
+        |words: &[String]| input::text(words).inspect(|text| draft = input::opens_editor(words).then(|| text.clone()));
     let (id, action) = match command {
         TaskCommand::Add { prompt, title, after, options } => {
             let new = NewTask { title, after, ..options.into_task(queue)? };
@@ -40,12 +44,12 @@ pub fn run(queue: &Arc<Queue>, command: TaskCommand, out: &mut Out) -> Result<()
         }
         TaskCommand::Approve { ids, force } => return approve(queue, &ids, force, out),
         TaskCommand::Cancel { id } => return cancel(queue, id, out),
-        TaskCommand::Edit(args) => (args.id, Action::Edit(edit(queue, args)?)),
+        TaskCommand::Edit(args) => (args.id, Action::Edit(edit(queue, args, &mut draft)?)),
         TaskCommand::Move { id, to } => (id, Action::Move { to: position(&to)? }),
         TaskCommand::Hold { id } => (id, Action::Hold),
         TaskCommand::Release { id } => (id, Action::Release { fingerprint: show_what_will_run(queue, id, out)? }),
-        TaskCommand::Answer(Words { id, text, later }) => (id, Action::Answer { text: input::text(&text)?, later }),
-        TaskCommand::Revise(Words { id, text, later }) => (id, Action::Revise { text: input::text(&text)?, later }),
+        TaskCommand::Answer(Words { id, text, later }) => (id, Action::Answer { text: compose(&text)?, later }),
+        TaskCommand::Revise(Words { id, text, later }) => (id, Action::Revise { text: compose(&text)?, later }),
         TaskCommand::Retry { id, fresh } => (id, Action::Retry { fresh }),
         TaskCommand::Discard { id } => (id, Action::Discard),
         TaskCommand::Undo { id } => (id, Action::Undo),
@@ -60,7 +64,7 @@ pub fn run(queue: &Arc<Queue>, command: TaskCommand, out: &mut Out) -> Result<()
         }
     };
     let goes_on = matches!(action, Action::Answer { later: false, .. } | Action::Revise { later: false, .. });
-    let view = queue.act(id, action)?;
+    let view = queue.act(id, action).map_err(|error| input::rescue(&draft.unwrap_or_default(), error))?;
     if goes_on && !queue.daemon_runs() { follow::drive(queue, id, out) } else { report(&view, out) }
 }
 
@@ -80,7 +84,7 @@ pub fn report(view: &TaskView, out: &mut Out) -> Result<()> {
 
 fn add(queue: &Queue, new: NewTask, words: &[String], out: &mut Out) -> Result<()> {
     let new = NewTask { prompt: input::text(words)?, ..new };
-    let in_editor = words.is_empty() && std::io::stdin().is_terminal();
+    let in_editor = input::opens_editor(words);
     let added = queue.add(&new).map_err(|error| if in_editor { input::rescue(&new.prompt, error) } else { error })?;
     let (view, task) = (&added.view, &added.view.task);
     if out.json {
@@ -93,7 +97,7 @@ fn add(queue: &Queue, new: NewTask, words: &[String], out: &mut Out) -> Result<(
     added.notes.iter().try_for_each(|note| out.field("Note", WARN, note))
 }
 
-fn edit(queue: &Queue, args: EditArgs) -> Result<Edit> {
+fn edit(queue: &Queue, args: EditArgs, draft: &mut Option<String>) -> Result<Edit> {
     let EditArgs { id, prompt, title, check, no_check, model, priority, after, dir, branch } = args;
     let dir = dir.map(|dir| input::folder(queue, Some(&dir))).transpose()?;
     let prompt = prompt.map(|prompt| input::text(&[prompt])).transpose()?;
@@ -103,6 +107,7 @@ fn edit(queue: &Queue, args: EditArgs) -> Result<Edit> {
         let task = queue.task(id)?;
         task.expect_editable()?;
         edit.prompt = Some(input::editor(&task.prompt)?);
+        draft.clone_from(&edit.prompt);
     }
     Ok(edit)
 }

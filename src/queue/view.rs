@@ -139,6 +139,12 @@ impl Viewer<'_> {
         let closed = task.job.as_deref().and_then(|job| outlook.closed_for(job, false));
         // With no daemon to read it, unknown usage is not the news.
         let unattended = self.no_daemon().filter(|_| outlook.occupant().is_none());
+        // Nor would a daemon, or running it now, get past trouble.
+        let trouble =
+            closed.clone().filter(|reason| reason.code == "would_pay" || outlook.hold().as_ref() == Some(reason));
+        if let (Some(trouble), Some(unattended)) = (trouble, &unattended) {
+            return Reason { text: self.worded(trouble.clone()).text.then(&unattended.text), until: None, ..trouble };
+        }
         let running = || {
             let id = outlook.occupant().filter(|_| next)?.id;
             Some(Reason::new("next", say!("Next, after {id}", "{id} の次に実行します")))
