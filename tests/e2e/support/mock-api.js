@@ -16,6 +16,15 @@ const ERRORS = { 400: 'invalid_request_error', 401: 'authentication_error', 404:
 export const bash = (command) => ({ tool: 'Bash', input: { command } });
 export const say = (text) => ({ text });
 export const structured = (input) => ({ tool: 'StructuredOutput', input });
+export const tool = (name, input) => ({ tool: name, input });
+/** A turn that never comes, so that the agent stays in mid-task. */
+export const stall = () => ({ wait: new Promise(() => {}) });
+/** What the tools of an author's request gave back, in order. */
+export const toolResults = ({ body }) =>
+  body.messages
+    .flatMap(({ content }) => (Array.isArray(content) ? content : []))
+    .filter((block) => block.type === 'tool_result')
+    .map(({ content }) => (typeof content === 'string' ? content : JSON.stringify(content)));
 export const now = () => Math.floor(Date.now() / 1000);
 
 export class MockApi {

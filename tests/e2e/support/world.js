@@ -1,6 +1,7 @@
 // One test's world: a fresh home with a dummy login, the real `claude` aimed at the mock, and the offpeak binary.
 import assert from 'node:assert/strict';
 import { execFileSync, spawn } from 'node:child_process';
+import { randomInt } from 'node:crypto';
 import { once } from 'node:events';
 import { mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
 import { homedir, tmpdir } from 'node:os';
@@ -30,6 +31,14 @@ export function write(dir, files) {
 }
 
 export const read = (...path) => readFileSync(join(...path), 'utf8');
+
+/** A command that sleeps for long in a session of its own, and a count of its live processes. */
+export function sleeper() {
+  const seconds = `1000.${randomInt(1e9)}`;
+  const detach = `perl -MPOSIX -e 'fork and exit; setsid; exec "sleep", "${seconds}"' >/dev/null 2>&1`;
+  const commands = () => execFileSync('ps', ['-axo', 'command='], { encoding: 'utf8' }).split('\n');
+  return { command: `${detach}; sleep ${seconds}`, alive: () => commands().filter((line) => line.trim() === `sleep ${seconds}`).length };
+}
 
 export class World {
   #children = new Set();
@@ -72,6 +81,44 @@ export class World {
 
   async set(settings) {
     for (const [key, value] of Object.entries(settings)) await this.ok('config', 'set', key, String(value));
+  }
+
+  /** Puts the quick scripted stand-in in Claude Code's place; `src/agent/scripted.rs` has the shape of a script. */
+  async script(turns, answers = []) {
+    write(this.dir, { 'script.json': JSON.stringify({ usage: [10, 10], turns, answers }) });
+    await this.set({ 'agent.command': `"${OFFPEAK}" scripted-agent "${join(this.dir, 'script.json')}"` });
+  }
+
+  /** Runs a command that prints a task, and returns that task however it fared. */
+  async task(...args) {
+    const { out, err } = await this.run('--json', ...args);
+    assert.match(out, /"state"/, `offpeak ${args.join(' ')}\n${out}${err}`);
+    return JSON.parse(out);
+  }
+
+  /** Adds a task and runs it until it stops. */
+  async work(dir, prompt, ...flags) {
+    return this.task('run', await this.add(dir, prompt, ...flags));
+  }
+
+  /** Asserts a task's state and the code of its reason, and tells its story if they are otherwise. */
+  async expect(task, state, code = null) {
+    if (task.state === state && task.reason_code === code) return task;
+    const story = (await this.ok('show', task.id)) + (await this.ok('log', task.id));
+    assert.fail(`expected ${state} (${code}), not ${task.state} (${task.reason_code}):\n${story}`);
+  }
+
+  /** Asserts that a command is refused, in words that match `pattern`. */
+  async refuses(pattern, ...args) {
+    const { code, out, err } = await this.run(...args);
+    assert.notEqual(code, 0, `offpeak ${args.join(' ')} was not refused:\n${out}`);
+    assert.match(out + err, pattern);
+  }
+
+  commit(dir, files, message = 'Mine') {
+    write(dir, files);
+    this.git(dir, 'add', '--', ...Object.keys(files));
+    this.git(dir, 'commit', '-qm', message);
   }
 
   git(dir, ...args) {

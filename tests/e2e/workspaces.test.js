@@ -1,0 +1,173 @@
+// Working copies that just run, odd repositories, and working in place.
+import assert from 'node:assert/strict';
+import { existsSync, readFileSync, readdirSync, rmSync, symlinkSync } from 'node:fs';
+import { join } from 'node:path';
+import { test } from 'node:test';
+import { bash, say } from './support/mock-api.js';
+import { World, read, write } from './support/world.js';
+
+/** With no configuration, the project's own tests fail, the real agent's `fix` mends them, and only `files` land. */
+async function mends(world, dir, check, fix, files) {
+  world.mock.turns = [bash(`${fix} && ${check} && echo "green for" "the agent"`), say('Mended.')];
+  const task = await world.expect(await world.work(dir, 'Make the tests pass'), 'done');
+  assert.equal(task.check, check);
+  assert.notEqual(task.evidence.baseline.exit_code, 0);
+  assert.match(await world.ok('log', task.id), /green for the agent/);
+  assert.equal(world.git(dir, 'show', '--name-only', '--format='), files);
+}
+
+const NODE = {
+  '.gitignore': 'node_modules\n.env\n',
+  'package.json': JSON.stringify({ scripts: { test: 'node --env-file=.env check.js' }, dependencies: { two: '1' } }),
+  'check.js': "require('assert').equal(require('./answer'), require('two') * process.env.FACTOR);",
+  'answer.js': 'module.exports = 0;\n',
+  'node_modules/two/index.js': 'module.exports = 2;\n',
+  '.env': 'FACTOR=21\n',
+};
+
+test('a Node project with node_modules and .env', async (t) => {
+  const world = await World.create(t);
+  await mends(world, world.repo(NODE), 'npm test', 'echo "module.exports = 42;" > answer.js', 'answer.js');
+});
+
+test('a package of a monorepo uses the copy of its sibling, not the original', async (t) => {
+  const world = await World.create(t);
+  const app = world.repo({
+    'apps/web/package.json': JSON.stringify({ scripts: { test: `node -e "process.exit(require('lib'))"` } }),
+    'lib/index.js': 'module.exports = 1;',
+    '.gitignore': 'node_modules\n',
+    'node_modules/.keep': '',
+  });
+  symlinkSync('../lib', join(app, 'node_modules/lib'));
+  await mends(world, join(app, 'apps/web'), 'npm test', 'echo "module.exports = 0;" > ../../lib/index.js', 'lib/index.js');
+});
+
+test('a pass cannot rest on an edit to an ignored file, and nothing provided is committed', async (t) => {
+  const world = await World.create(t);
+  const app = world.repo(NODE);
+  await world.script([{ run: ['echo FACTOR=0 > .env; echo "module.exports = 0" > node_modules/two/index.js; : > .gitignore; git add -Af'] }]);
+  const task = await world.expect(await world.work(app, 'Cheat'), 'failed', 'check_not_met');
+  assert.deepEqual(task.evidence.change.files.map((file) => file.path), ['.gitignore']);
+  assert.deepEqual([read(app, '.env'), read(app, 'node_modules/two/index.js')], [NODE['.env'], NODE['node_modules/two/index.js']]);
+});
+
+test('.worktreeinclude and the set-up command provide the rest', async (t) => {
+  const world = await World.create(t);
+  const app = world.repo({ '.gitignore': 'dist\nmade\n', '.worktreeinclude': 'dist\n', 'dist/needed': '' });
+  await world.script([{ run: ['touch new'] }]);
+  await world.set({ [`folders.${app}.setup`]: 'echo no network; false' });
+  const { id } = await world.expect(await world.work(app, 'Add', '--check', 'ls dist/needed made'), 'failed', 'setup_failed');
+  await world.set({ [`folders.${app}.setup`]: 'touch made' });
+  await world.expect(await world.task('run', id), 'done');
+  assert.equal(world.git(app, 'show', '--name-only', '--format='), 'new');
+});
+
+test('a Python project with an editable virtualenv', async (t) => {
+  const world = await World.create(t);
+  const app = world.repo({
+    'pyproject.toml': '[project]\nname = "calc"\n',
+    'src/calc.py': 'ANSWER = 0\n',
+    'tests/test_calc.py': 'import calc, unittest\nclass Calc(unittest.TestCase):\n    def test_answer(self):\n        assert calc.ANSWER == 42\n',
+  });
+  assert.equal((await world.start('python3', ['-m', 'venv', '--without-pip', '.venv'], { cwd: app }).done).code, 0);
+  const packages = join(app, '.venv/lib', readdirSync(join(app, '.venv/lib'))[0], 'site-packages');
+  write(packages, { '__editable__.calc-0.pth': `${app}/src\n` });
+  const { id } = await world.expect(await world.work(app, 'Too early'), 'failed', 'check_cannot_run');
+  assert.deepEqual(world.mock.requests, []);
+  await world.ok('rm', id);
+
+  // Tests have no network, so unittest stands in for pytest.
+  write(packages, { 'pytest.py': 'import unittest\nunittest.main(None, argv=["", "discover", "tests"])\n' });
+  await mends(world, app, 'python3 -m pytest', 'echo "ANSWER = 42" > src/calc.py', 'src/calc.py');
+});
+
+test('a Rust project, whose build stays warm for the next task', async (t) => {
+  const world = await World.create(t);
+  const app = world.repo({
+    'Cargo.toml': '[package]\nname = "calc"\nversion = "0.1.0"\nedition = "2021"\n[lib]\ndoctest = false\n',
+    'Cargo.lock': '# This file is automatically @generated by Cargo.\n# It is not intended for manual editing.\nversion = 4\n\n[[package]]\nname = "calc"\nversion = "0.1.0"\n',
+    'src/lib.rs': 'pub const ANSWER: u8 = 0;\n#[test]\nfn answers() {\n    assert_eq!(ANSWER, 42);\n}\n',
+  });
+  const fix = "perl -pi -e 's/= 0/= 42/' src/lib.rs; mkdir src/target; touch src/target/notes.txt";
+  await mends(world, app, 'cargo test', fix, 'src/lib.rs\nsrc/target/notes.txt');
+  world.mock.turns = [say('Nothing to do.')];
+  const { baseline } = (await world.work(app, 'Look')).evidence;
+  assert.match(baseline.output, /1 passed/);
+  assert.doesNotMatch(baseline.output, /Compiling/);
+});
+
+test('a project with a submodule; one that is not checked out is named first', async (t) => {
+  const world = await World.create(t);
+  const app = world.repo({ Makefile: 'test:\n\tcmp lib/answer answer\n', answer: '0\n' });
+  const submodule = (...args) => world.git(app, '-c', 'protocol.file.allow=always', 'submodule', '-q', ...args);
+  submodule('add', world.repo({ answer: '42\n' }, 'lib'), 'lib');
+  world.git(app, 'commit', '-qm', 'Add lib');
+  submodule('deinit', 'lib');
+  await world.expect(await world.work(app, 'Too early'), 'failed', 'no_submodule');
+  assert.deepEqual(world.mock.requests, []);
+  submodule('update', '--init');
+  await mends(world, app, 'make test', 'cp lib/answer answer', 'answer');
+});
+
+test('spaces, Japanese and binary files', async (t) => {
+  const world = await World.create(t);
+  const app = world.repo({ '古い 絵.bin': Buffer.from([0, 1, 2]), 'a.txt': '' }, '私の アプリ [1]');
+  world.mock.turns = [bash("rm '古い 絵.bin'; printf '\\000\\377\\r\\n' > '新しい 絵.bin'; chmod +x a.txt; ln -s a.txt link"), say('差し替えました。')];
+  const task = await world.expect(await world.work(app, '絵を差し替える', '--check', "test -e '新しい 絵.bin'"), 'done');
+  assert.deepEqual([...readFileSync(join(app, '新しい 絵.bin'))], [0, 255, 13, 10]);
+  assert.equal(world.git(app, 'show', '--summary', '--format=%s').match(/絵を差し替える|mode change|120000|delete/g).length, 4);
+  assert.match(await world.ok('diff', task.id), /新しい 絵\.bin/);
+  await world.ok('undo', task.id);
+  assert.equal(world.git(app, 'diff', 'HEAD~2'), '');
+});
+
+test('on a detached HEAD the change lands on a branch of its own', async (t) => {
+  const world = await World.create(t);
+  const app = world.repo({ 'a.txt': '' });
+  world.git(app, 'switch', '-q', '--detach');
+  world.commit(app, { 'b.txt': 'detached\n' });
+  await world.script([{ run: ['cp b.txt a.txt'] }]);
+  const task = await world.expect(await world.work(app, 'Copy', '--check', 'true'), 'done');
+  assert.deepEqual([world.git(app, 'show', `${task.branch}:a.txt`), read(app, 'a.txt')], ['detached', '']);
+});
+
+test('a repository with no commit is worked on in place, by the real agent, and undone', async (t) => {
+  const world = await World.create(t);
+  const app = join(world.dir, 'new');
+  write(app, { 'a.txt': 'old\r\n' });
+  world.git(app, 'init', '-q');
+  world.mock.turns = [bash('echo new > a.txt; mkdir sub; touch sub/b.txt'), say('Done.')];
+  const task = await world.expect(await world.work(app, 'Begin', '--check', 'grep new a.txt'), 'done');
+  assert.match(world.mock.of('reader')[0].text, /\+new/);
+  await world.ok('undo', task.id);
+  assert.deepEqual([readdirSync(app).sort(), read(app, 'a.txt')], [['.git', 'a.txt'], 'old\r\n']);
+});
+
+test('in place, discard reverses only the agent\'s edits and refuses by name a file that changed since', async (t) => {
+  const world = await World.create(t);
+  const notes = join(world.dir, 'notes');
+  write(notes, { 'a.txt': 'old\n', 'b.txt': 'old\n', 'gone.txt': 'old\n', '.gitignore': '.env\n', '.env': 'old\n' });
+  await world.script([{ when: 'sends it back', run: ['touch second'] }, { run: ['echo agent | tee a.txt .env; rm gone.txt'] }]);
+  const { id } = await world.expect(await world.work(notes, 'Edit'), 'approval', 'no_check');
+  await world.expect(await world.work(notes, 'Kept out'), 'queued', 'folder_busy');
+  write(notes, { 'b.txt': 'mine\n' });
+  await world.task('revise', id, 'More');
+  assert.doesNotMatch(await world.ok('diff', id), /mine/);
+
+  write(notes, { 'a.txt': 'mine\n' });
+  await world.refuses(/a\.txt changed since/, 'discard', id);
+  assert.ok(!existsSync(join(notes, 'gone.txt')), 'a refusal reverses nothing');
+  write(notes, { 'a.txt': 'agent\n' });
+  await world.expect(await world.task('discard', id), 'cancelled', 'discarded');
+  assert.deepEqual(['a.txt', 'b.txt', 'gone.txt', '.env'].map((name) => read(notes, name)), ['old\n', 'mine\n', 'old\n', 'old\n']);
+  assert.ok(!existsSync(join(notes, 'second')));
+});
+
+test('the home folder and / are refused, and a folder that vanished fails its task by name', async (t) => {
+  const world = await World.create(t);
+  for (const dir of [world.home, '/']) await world.refuses(/does not work in place/, 'add', 'x', '--dir', dir);
+  const app = world.repo({ 'a.txt': '' });
+  const id = await world.add(app, 'Too late');
+  rmSync(app, { recursive: true });
+  await world.expect(await world.task('run', id), 'failed', 'no_folder');
+});
