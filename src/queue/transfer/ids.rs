@@ -1,0 +1,101 @@
+//! Which of a bundle's projects and tasks are here already, and what ids the others get.
+
+use std::collections::HashMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::Imported;
+use crate::{
+    base::{Result, digest},
+    store::{Record, Tx},
+    task::{Project, ProjectId, Task, TaskId},
+};
+
+/// What earlier imports brought, by a digest of its identity, and the id that it has here.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Origins(pub HashMap<String, i64>);
+
+impl Record for Origins {
+    const KIND: &str = "origins";
+}
+
+fn identity(parts: &[&str]) -> String {
+    digest(parts)[..20].to_owned()
+}
+
+/// Stores the projects that are new. Returns, for each of the source's ids, its id here and whether it is deleted.
+pub(super) fn place_projects(
+    tx: &mut Tx,
+    projects: Vec<Project>,
+    origins: &mut Origins,
+    report: &mut Imported,
+) -> Result<HashMap<ProjectId, (ProjectId, bool)>> {
+    let mut next = projects.iter().map(|project| project.id.0 + 1).fold(tx.next_project_id()?.0, i64::max);
+    let mut placed = HashMap::new();
+    for mut project in projects {
+        let (old, key) = (project.id, identity(&[&project.id.to_string(), &project.prompt]));
+        let occupant = tx.find_project(old)?;
+        let known = origins
+            .0
+            .get(&key)
+            .copied()
+            .map(ProjectId)
+            .or(occupant.as_ref().filter(|here| here.prompt == project.prompt).map(|here| here.id));
+        if let Some(here) = known.map(|id| tx.find_project(id)).transpose()?.flatten() {
+            report.skipped += 1;
+            placed.insert(old, (here.id, here.deleted));
+            continue;
+        }
+        if occupant.is_some() {
+            project.id = ProjectId(next);
+            next += 1;
+            report.renumbered.push((old.to_string(), project.id.to_string()));
+        }
+        origins.0.insert(key, project.id.0);
+        placed.insert(old, (project.id, project.deleted));
+        report.projects += 1;
+        tx.save_project(&project)?;
+    }
+    Ok(placed)
+}
+
+/// Gives each task its id here. Returns the ids by the source's, and the tasks that are new.
+pub(super) fn place_tasks(
+    tx: &mut Tx,
+    tasks: Vec<Task>,
+    projects: &HashMap<ProjectId, (ProjectId, bool)>,
+    origins: &mut Origins,
+    report: &mut Imported,
+) -> Result<(HashMap<TaskId, TaskId>, Vec<Task>)> {
+    let mut next = tasks.iter().map(|task| task.id.0 + 1).fold(tx.next_task_id()?.0, i64::max);
+    let (mut ids, mut fresh) = (HashMap::new(), Vec::new());
+    for mut task in tasks {
+        let old = task.id;
+        task.project = task.project.and_then(|id| projects.get(&id)).map(|(id, _)| *id);
+        let context = task.project.map_or_else(
+            || task.place.as_ref().map(|place| place.dir().display().to_string()).unwrap_or_default(),
+            |id| id.to_string(),
+        );
+        let key = identity(&[&old.to_string(), &context, &task.title, if old.0 == 0 { &task.prompt } else { "" }]);
+        let taken = old.0 == 0 || ids.contains_key(&old) || tx.was_used(old)?;
+        let is_same = |here: &Task| {
+            here.project == task.project && here.title == task.title && [0, here.created_at].contains(&task.created_at)
+        };
+        let twin = if taken { tx.find(old)?.filter(is_same).map(|here| here.id) } else { None };
+        if let Some(id) = origins.0.get(&key).copied().map(TaskId).or(twin) {
+            report.skipped += 1;
+            ids.insert(old, id);
+            continue;
+        }
+        if taken {
+            task.id = TaskId(next);
+            next += 1;
+            report.renumbered.extend((old.0 > 0).then(|| (old.to_string(), task.id.to_string())));
+        }
+        origins.0.insert(key, task.id.0);
+        ids.insert(old, task.id);
+        report.tasks += 1;
+        fresh.push(task);
+    }
+    Ok((ids, fresh))
+}
