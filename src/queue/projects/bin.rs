@@ -29,7 +29,10 @@ impl Queue {
             })?;
             let tasks = tx.of_projects(Some(id), State::ALL, 0, i64::MAX)?;
             if by == Caller::Agent {
-                tasks.iter().filter(|task| task.state != State::Done).try_for_each(Task::expect_deletable_by_agents)?;
+                tasks
+                    .iter()
+                    .filter(|task| task.state != State::Done)
+                    .try_for_each(|task| self.expect_agent_may_delete(task))?;
                 if tx.get::<Finalizing>(&id.to_string())?.is_some() {
                     return Err(self.persons_to_do(&format!("finalize {id}")));
                 }

@@ -1,14 +1,14 @@
-//! Finalizing, and what an agent is told where only the person may go on.
+//! Manual approval and finalizing, and what an agent is told where only the person may go on.
 
 use serde::{Deserialize, Serialize};
 
-use super::ProjectView;
+use super::{ProjectFilter, ProjectView};
 use crate::{
     base::{Error, Result},
-    queue::{Caller, Queue},
+    queue::{Caller, Queue, change},
     say,
     store::Record,
-    task::{Event, Project, ProjectId},
+    task::{Event, Project, ProjectId, Task},
 };
 
 /// Present while an agent's request to finalize waits for the person.
@@ -45,6 +45,29 @@ impl Queue {
                 "本人の承認が必要です。次を実行してください: {command}"
             ),
         )
+    }
+
+    /// The rule's own refusal cannot know which store the person must name.
+    pub(super) fn expect_agent_may_delete(&self, task: &Task) -> Result<()> {
+        task.expect_deletable_by_agents().map_err(|error| match error.code {
+            "awaits_approval" => self.persons_to_do(&format!("approve {}", task.id)),
+            _ => error,
+        })
+    }
+
+    /// Also reaches the tasks that were handed to the queue, which carry the choice with them.
+    pub(super) fn set_approval(&self, id: ProjectId, auto_approve: bool) -> Result<()> {
+        self.store.write(|tx| {
+            let mut project = Project { auto_approve, ..tx.project(id)? };
+            project.handed_over.iter_mut().for_each(|(_, job)| job.ask = !auto_approve);
+            for task in tx.of_projects(Some(id), &ProjectFilter::Open.states(), 0, i64::MAX)? {
+                change(tx, task, |task, _| {
+                    task.job.iter_mut().for_each(|job| job.ask = !auto_approve);
+                    Ok(None)
+                })?;
+            }
+            tx.save_project(&project)
+        })
     }
 
     pub fn finalize(&self, id: ProjectId, by: Caller) -> Result<()> {

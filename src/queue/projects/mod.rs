@@ -108,10 +108,9 @@ impl Queue {
             ProjectAction::Delete => self
                 .delete_project(id, Caller::Person)
                 .map(|()| say!("Deleted {id}; it can be restored", "{id} を削除しました（復元できます）")),
-            ProjectAction::SetApproval { auto_approve } => self.store.write(|tx| {
-                let project = tx.project(id)?;
-                tx.save_project(&Project { auto_approve, ..project }).map(|()| say!("Saved", "保存しました"))
-            }),
+            ProjectAction::SetApproval { auto_approve } => {
+                self.set_approval(id, auto_approve).map(|()| say!("Saved", "保存しました"))
+            }
             ProjectAction::Restore => self.restore_project(id),
             ProjectAction::HandOver { dir, check, fingerprint } => {
                 self.hand_over_project(id, &dir, typed::filled(check.as_deref()), fingerprint.as_deref())

@@ -150,7 +150,7 @@ impl Queue {
             let project = tx.project(project)?;
             project.expect_open()?;
             let task = task_of(tx, &project, id)?;
-            task.expect_deletable_by_agents()?;
+            self.expect_agent_may_delete(&task)?;
             delete(tx, &task)
         })
     }
@@ -165,7 +165,7 @@ impl Queue {
                 State::Done => {
                     Err(Error::conflict("approved", say!("Task is already approved", "タスクは承認済みです")))
                 }
-                State::Approval if project.auto_approve && task.job.is_none() && !task.checkpoint => {
+                State::Approval if project.auto_approve && task.job.is_none() => {
                     change(tx, task, |task, _| task.approve(false).map(Some))
                 }
                 State::Approval => Err(self.persons_to_do(&format!("approve {} {id}", project.id))),
