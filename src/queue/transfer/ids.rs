@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::Imported;
 use crate::{
     base::{Result, digest},
+    queue::projects::Bin,
     store::{Record, Tx},
     task::{Project, ProjectId, Task, TaskId},
 };
@@ -68,7 +69,9 @@ pub(super) fn place_tasks(
     report: &mut Imported,
 ) -> Result<(HashMap<TaskId, TaskId>, Vec<Task>)> {
     let mut next = tasks.iter().map(|task| task.id.0 + 1).fold(tx.next_task_id()?.0, i64::max);
-    let (mut ids, mut fresh) = (HashMap::new(), Vec::new());
+    let (mut ids, mut fresh, mut occurrences) = (HashMap::new(), Vec::new(), HashMap::new());
+    let binned: HashMap<TaskId, Task> =
+        tx.each::<Bin>()?.into_iter().flat_map(|(_, bin)| bin.0).map(|task| (task.id, task)).collect();
     for mut task in tasks {
         let old = task.id;
         task.project = task.project.and_then(|id| projects.get(&id)).map(|(id, _)| *id);
@@ -77,11 +80,15 @@ pub(super) fn place_tasks(
             |id| id.to_string(),
         );
         let key = identity(&[&old.to_string(), &context, &task.title, if old.0 == 0 { &task.prompt } else { "" }]);
+        // A list may say "run the tests" twice, and mean it.
+        let nth = *occurrences.entry(key.clone()).and_modify(|nth| *nth += 1).or_insert(1);
+        let key = format!("{key}{nth}");
         let taken = old.0 == 0 || ids.contains_key(&old) || tx.was_used(old)?;
         let is_same = |here: &Task| {
             here.project == task.project && here.title == task.title && [0, here.created_at].contains(&task.created_at)
         };
-        let twin = if taken { tx.find(old)?.filter(is_same).map(|here| here.id) } else { None };
+        let occupant = if taken { tx.find(old)? } else { None };
+        let twin = occupant.as_ref().or(binned.get(&old)).filter(|here| is_same(here)).map(|here| here.id);
         if let Some(id) = origins.0.get(&key).copied().map(TaskId).or(twin) {
             report.skipped += 1;
             ids.insert(old, id);

@@ -59,7 +59,7 @@ impl Queue {
     }
 
     fn read_list(&self, text: &str, template: &NewTask) -> Result<Bundle> {
-        let (items, ticked) = list::read(text);
+        let list::List { prompts, ticked, stray } = list::read(text);
         // The folder is the same for all, so git is asked about it once.
         let mut model = self.draft(&NewTask { prompt: "-".to_owned(), ..template.clone() }, &mut Vec::new())?;
         template.hold.then(|| model.hold()).transpose()?;
@@ -67,7 +67,12 @@ impl Queue {
             let mut task = Task { title: String::new(), ..model.clone() };
             task.reword(Wording { prompt: Some(prompt), ..Default::default() }).map(|()| task)
         };
-        let notes = (ticked > 0).then(|| format!("Left out {ticked} ticked as done.")).into_iter().collect();
-        Ok(Bundle { tasks: items.into_iter().map(task).collect::<Result<_>>()?, notes, ..Bundle::default() })
+        let left_out = [(ticked, "ticked as done"), (stray, "lines that are not list items")];
+        let notes = left_out
+            .iter()
+            .filter(|(count, _)| *count > 0)
+            .map(|(count, what)| format!("Left out {count} {what}."))
+            .collect();
+        Ok(Bundle { tasks: prompts.into_iter().map(task).collect::<Result<_>>()?, notes, ..Bundle::default() })
     }
 }

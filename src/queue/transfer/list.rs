@@ -2,69 +2,96 @@
 
 use crate::task::reply::list_item;
 
-/// The prompts, and how many items were ticked off already.
-///
-/// Where there are bullets, headings and prose are commentary, and what is indented under a bullet belongs to it.
-pub fn read(text: &str) -> (Vec<String>, usize) {
-    let indent = |line: &str| {
-        line.chars().take_while(|c| c.is_whitespace()).map(|c| if c == ' ' { 1 } else { 4 }).sum::<usize>()
-    };
-    let is_rule = |line: &str| line.chars().all(|c| "-*_= \t".contains(c));
-    let lines: Vec<&str> = text.split(['\n', '\r']).filter(|line| !line.trim().is_empty() && !is_rule(line)).collect();
-    let is_heading =
-        |line: &str| line.starts_with('#') && line.trim_start_matches('#').starts_with(char::is_whitespace);
-    let bulleted = lines.iter().any(|line| indent(line) < 2 && list_item(line).is_some())
-        || lines.iter().find(|line| !is_heading(line)).is_some_and(|line| list_item(line).is_some());
-    let margin = lines
-        .iter()
-        .filter(|line| !is_heading(line) && (!bulleted || list_item(line).is_some()))
-        .map(|line| indent(line))
-        .min()
-        .unwrap_or(0);
+#[derive(Debug, Default, PartialEq)]
+pub struct List {
+    pub prompts: Vec<String>,
+    /// Items that were ticked off already.
+    pub ticked: usize,
+    /// Lines of prose or code that belong to no item.
+    pub stray: usize,
+}
 
-    let mut items: Vec<(bool, String)> = Vec::new();
-    let mut open = false;
-    for line in lines {
-        match (list_item(line), items.last_mut()) {
-            (_, Some((_, prompt))) if open && indent(line) > margin + 1 => *prompt += &format!("\n{}", line.trim()),
-            (None, _) if bulleted || is_heading(line) => open = false,
-            (item, _) => {
-                let item = item.unwrap_or(line.trim());
-                let unticked = ["[ ]", "[]", "[\u{3000}]", "☐", "□"].iter().find_map(|mark| item.strip_prefix(mark));
+enum Line<'a> {
+    Heading,
+    /// In a fenced block, or one of its fences: never a task, whatever it looks like.
+    Code(&'a str),
+    Text(&'a str),
+}
+
+/// Where there are bullets, headings and prose are commentary, and what is indented under a bullet belongs to it.
+pub fn read(text: &str) -> List {
+    let lines = classify(text);
+    let texts = || lines.iter().filter_map(|line| if let Line::Text(text) = line { Some(*text) } else { None });
+    let bulleted = texts().enumerate().any(|(at, line)| (at == 0 || indent(line) < 2) && list_item(line).is_some());
+    let margin = texts().filter(|line| !bulleted || list_item(line).is_some()).map(indent).min().unwrap_or(0);
+
+    let (mut items, mut open, mut stray) = (Vec::<(bool, String)>::new(), false, 0);
+    for line in &lines {
+        match (line, items.last_mut().filter(|_| open)) {
+            (Line::Heading, _) => open = false,
+            (Line::Code(code), Some((_, prompt))) => *prompt += &format!("\n{code}"),
+            (Line::Text(text), Some((_, prompt))) if indent(text) > margin + 1 => {
+                *prompt += &format!("\n{}", text.trim());
+            }
+            (Line::Text(text), _) if !bulleted || list_item(text).is_some() => {
+                let item = list_item(text).unwrap_or(text.trim());
+                let unticked =
+                    ["[ ]", "[]", "[\u{a0}]", "[\u{3000}]", "☐", "□"].iter().find_map(|mark| item.strip_prefix(mark));
                 let ticked = ["[x]", "[X]", "☑", "✅"].iter().any(|mark| item.starts_with(mark));
                 items.push((ticked, unticked.unwrap_or(item).trim().to_owned()));
                 open = true;
             }
+            _ => (open, stray) = (false, stray + 1),
         }
     }
     let ticked = items.iter().filter(|(ticked, _)| *ticked).count();
-    (
-        items.into_iter().filter(|(ticked, prompt)| !ticked && !prompt.is_empty()).map(|(_, prompt)| prompt).collect(),
-        ticked,
-    )
+    let wanted = items.into_iter().filter(|(ticked, prompt)| !ticked && !prompt.is_empty());
+    List { prompts: wanted.map(|(_, prompt)| prompt).collect(), ticked, stray }
+}
+
+/// Drops blank lines, rules and empty bullets.
+fn classify(text: &str) -> Vec<Line<'_>> {
+    let (mut lines, mut in_fence) = (Vec::new(), false);
+    for line in text.split(['\n', '\r']).filter(|line| !line.trim().is_empty()) {
+        let fence = line.trim_start().strip_prefix("```").map(|rest| rest.trim_start_matches('`'));
+        let is_fence = fence.is_some_and(|rest| !rest.contains('`'));
+        in_fence ^= is_fence;
+        if in_fence || is_fence {
+            lines.push(Line::Code(line));
+        } else if line.starts_with('#') && line.trim_start_matches('#').starts_with(char::is_whitespace) {
+            lines.push(Line::Heading);
+        } else if !line.chars().all(|c| "-*_= \t".contains(c)) {
+            lines.push(Line::Text(line));
+        }
+    }
+    lines
+}
+
+fn indent(line: &str) -> usize {
+    line.chars().take_while(|c| c.is_whitespace()).map(|c| if c == ' ' { 1 } else { 4 }).sum()
 }
 
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
 
-    use super::read;
+    use super::{List, read};
 
     #[test]
     fn markdown_keeps_details_and_drops_commentary() {
-        let (prompts, ticked) = read(
+        let List { prompts, ticked, stray } = read(
             "# Tonight\r\nSome words.\r\n\r\n- [ ] Fix login\r\n  - on Safari\r\n- [x] Done\r\n  old\r\n---\r\n２．テストを書く\r\n・索引",
         );
         assert_eq!(
-            (prompts, ticked),
-            (vec!["Fix login\n- on Safari".to_owned(), "テストを書く".to_owned(), "索引".to_owned()], 1)
+            (prompts, ticked, stray),
+            (vec!["Fix login\n- on Safari".to_owned(), "テストを書く".to_owned(), "索引".to_owned()], 1, 1)
         );
     }
 
     #[test]
     fn plain_lines_are_one_task_each() {
         assert_eq!(
-            read("Fix login\n\n#12 is flaky\n1.5x faster search\n").0,
+            read("Fix login\n\n#12 is flaky\n1.5x faster search\n").prompts,
             ["Fix login", "#12 is flaky", "1.5x faster search"]
         );
     }
@@ -73,13 +100,13 @@ mod tests {
         #![proptest_config(crate::testing::seeded(300))]
 
         #[test]
-        fn every_bullet_comes_back(prompts in prop::collection::vec("[a-zあ-ん][a-zあ-ん ]{0,20}[a-z]", 1..8), bullet in "- |\\* |1\\. |・|- \\[ \\] ", end in "\n|\r\n|\n\n") {
-            prop_assert_eq!(read(&prompts.iter().map(|prompt| format!("{bullet}{prompt}{end}")).collect::<String>()).0, prompts);
+        fn every_bullet_comes_back(prompts in prop::collection::vec("[a-zあ-ん][a-zあ-ん ]{0,20}[a-z]", 1..8), bullet in "- |\\* |1\\. |・|- \\[[ \u{a0}\u{3000}]\\] ", end in "\n|\r\n|\n\n") {
+            prop_assert_eq!(read(&prompts.iter().map(|prompt| format!("{bullet}{prompt}{end}")).collect::<String>()).prompts, prompts);
         }
 
         #[test]
         fn any_text_gives_no_empty_task(text in "(\\PC{0,6}|\n|- |  |#|\\[ \\]){0,30}") {
-            prop_assert!(read(&text).0.iter().all(|prompt| !prompt.is_empty()));
+            prop_assert!(read(&text).prompts.iter().all(|prompt| !prompt.is_empty()));
         }
     }
 }

@@ -18,7 +18,7 @@ use crate::{
     quota::Sample,
     say,
     store::{Record, Tx},
-    task::{Event, Outcome, Policy, ProjectId, State, TaskId},
+    task::{Event, Outcome, Policy, State, TaskId},
 };
 
 pub(super) fn store(tx: &mut Tx, mut bundle: Bundle, policy: Policy) -> Result<Imported> {
@@ -34,7 +34,10 @@ pub(super) fn store(tx: &mut Tx, mut bundle: Bundle, policy: Policy) -> Result<I
     // Renumbering and gaps must not change the order, so a list's ids, sorted, become its positions.
     let mut positions: Vec<_> = fresh.iter().map(|task| task.id).collect();
     positions.sort();
-    let mut bins: HashMap<ProjectId, Bin> = HashMap::new();
+    let mut bins = HashMap::new();
+    for (project, _) in projects.values().filter(|(_, deleted)| *deleted) {
+        bins.insert(*project, tx.get_or_default::<Bin>(&project.to_string())?);
+    }
     let mut is_new = HashMap::new();
     for (task, position) in fresh.iter_mut().zip(positions) {
         let has_history = task.created_at != 0;
@@ -51,8 +54,8 @@ pub(super) fn store(tx: &mut Tx, mut bundle: Bundle, policy: Policy) -> Result<I
             task.advance(Outcome::Interrupted, policy)?;
         }
         is_new.insert(task.id, has_history);
-        match task.project.filter(|id| projects.values().any(|(new, deleted)| new == id && *deleted)) {
-            Some(project) => bins.entry(project).or_default().0.push(task.clone()),
+        match task.project.and_then(|project| bins.get_mut(&project)) {
+            Some(bin) => bin.0.push(task.clone()),
             None => tx.save(None, task)?,
         }
     }

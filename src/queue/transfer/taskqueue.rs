@@ -1,6 +1,6 @@
 //! taskqueue-mcp's `tasks.json`, in every shape that it and its ancestor wrote.
 
-use std::io::Write;
+use std::{collections::HashSet, io::Write};
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -92,16 +92,17 @@ impl ContractTask {
 
 pub(super) fn read(text: &str) -> Result<Bundle, String> {
     let mut bundle = Bundle::default();
-    for found in serde_json::from_str::<File>(text).map_err(|error| error.to_string())?.projects {
-        let id: ProjectId = found
-            .project_id
-            .trim_start_matches("req-")
-            .parse()
-            .map_err(|error: crate::base::Error| error.message.en.clone())?;
+    let projects = serde_json::from_str::<File>(text).map_err(|error| error.to_string())?.projects;
+    let ids = projects.iter().map(|found| found.project_id.trim_start_matches("req-").parse());
+    let ids = ids.collect::<Result<Vec<ProjectId>>>().map_err(|error| error.message.en.clone())?;
+    let (mut spare, mut seen) = (ids.iter().copied().max().unwrap_or_default(), HashSet::new());
+    for (found, id) in projects.into_iter().zip(ids) {
         // Parallel writers made taskqueue-mcp issue an id twice; the later holder gets a spare one.
-        let twice = bundle.projects.iter().any(|project| project.id == id);
-        let spare = ProjectId(bundle.projects.iter().map(|project| project.id.0).max().unwrap_or_default() + 1);
-        bundle.notes.extend(twice.then(|| format!("{id} occurs twice in the file; the second is read as {spare}.")));
+        let twice = !seen.insert(id);
+        if twice {
+            spare.0 += 1;
+            bundle.notes.push(format!("{id} occurs twice in the file; the second is read as {spare}."));
+        }
         let project = Project {
             id: if twice { spare } else { id },
             plan: found.project_plan.filter(|plan| !plan.is_empty()).unwrap_or(found.initial_prompt.clone()),
