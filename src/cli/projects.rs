@@ -23,6 +23,7 @@ use crate::{
 
 const PROJECTS_SHOWN: usize = 30;
 const TASKS_SHOWN: i64 = 50;
+const TASKS_SHOWN_OF_ONE: i64 = 1000;
 
 pub fn run(queue: &Queue, command: ProjectCommand, out: &mut Out) -> Result<()> {
     let step = |title, description: Option<String>| ProjectStep {
@@ -84,21 +85,27 @@ pub fn finalize(queue: &Queue, id: ProjectId, out: &mut Out) -> Result<()> {
 pub fn plan(queue: &Queue, plan: Plan, out: &mut Out) -> Result<()> {
     let attachments = plan.attachments.iter().map(|path| queue.read_attachment(path)).collect::<Result<_>>()?;
     let prompt = plan.prompt.map_or_else(|| input::text(&plan.words), Ok)?;
-    let label = format!("Planning with {}…", plan.provider.as_deref().unwrap_or("claude"));
     let request =
         PlanRequest { prompt, provider: plan.provider, model: plan.model, attachments, manual_approval: plan.manual };
-    let (project, _) = std::thread::scope(|threads| {
-        let (planner, started) = (threads.spawn(|| queue.plan(request)), Instant::now());
+    // With --json, standard error holds a JSON error or nothing.
+    let (project, _) =
+        if out.json { queue.plan(request) } else { with_progress("Planning…", || queue.plan(request)) }?;
+    show_one(queue, project.id, out)
+}
+
+/// Counts the seconds on a terminal while `work` runs.
+fn with_progress<T: Send>(label: &str, work: impl FnOnce() -> T + Send) -> T {
+    std::thread::scope(|threads| {
+        let (worker, started) = (threads.spawn(work), Instant::now());
         eprint!("{label}");
-        while std::io::stderr().is_terminal() && !planner.is_finished() {
+        while std::io::stderr().is_terminal() && !worker.is_finished() {
             eprint!("\r{label} {} s", started.elapsed().as_secs());
             std::thread::sleep(Duration::from_millis(100));
         }
-        let planned = planner.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+        let result = worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
         eprintln!();
-        planned
-    })?;
-    show_one(queue, project.id, out)
+        result
+    })
 }
 
 fn show_one(queue: &Queue, id: ProjectId, out: &mut Out) -> Result<()> {
@@ -120,16 +127,12 @@ fn show(queue: &Queue, list: &ProjectList, out: &mut Out) -> Result<()> {
         eprintln!("Showing the latest {PROJECTS_SHOWN} of {} projects. For more: --all.", projects.len());
         projects.drain(..projects.len() - PROJECTS_SHOWN);
     }
-    let (limit, mut listed) = (
-        if list.all {
-            i64::MAX
-        } else if list.project.is_some() {
-            20 * TASKS_SHOWN
-        } else {
-            TASKS_SHOWN
-        },
-        Vec::new(),
-    );
+    let limit = match (list.all, list.project) {
+        (true, _) => i64::MAX,
+        (false, Some(_)) => TASKS_SHOWN_OF_ONE,
+        (false, None) => TASKS_SHOWN,
+    };
+    let mut listed = Vec::new();
     for view in &projects {
         let id = view.project.id;
         let (tasks, total) =
@@ -148,7 +151,11 @@ fn show(queue: &Queue, list: &ProjectList, out: &mut Out) -> Result<()> {
                 style_of(task.state),
                 format_args!("  {}  {}  [{}, {approval}]", task.id, task.title, TaskStatus::of(task.state)),
             )?;
-            [&task.prompt, &task.details]
+            // The recommendations go into the prompt of a project that is handed over, so they must be seen.
+            let advice = [("Tools", &task.tools), ("Rules", &task.rules)].map(|(label, text)| {
+                text.iter().filter(|text| !text.is_empty()).map(|text| format!("{label}: {text}")).collect::<String>()
+            });
+            [&task.prompt, &advice[0], &advice[1], &task.details]
                 .into_iter()
                 .filter(|text| !text.is_empty())
                 .try_for_each(|text| out.styled(DIM, format_args!("      {}", text.replace('\n', "\n      "))))?;
@@ -164,6 +171,7 @@ fn show(queue: &Queue, list: &ProjectList, out: &mut Out) -> Result<()> {
     match (out.json, list.project, projects.is_empty()) {
         (true, Some(_), _) => out.data(&listed[0]),
         (true, None, _) => out.data(&listed),
+        (false, _, true) if list.deleted || list.state != ProjectFilter::All => out.line("No projects found."),
         (false, _, true) => out.line("No projects found. Make one: offpeak plan \"what you want\""),
         _ => Ok(()),
     }

@@ -12,9 +12,9 @@ use crate::{
     task::{Project, ProjectId, State, Task, Wording},
 };
 
-/// A page ends at this many items, or about this much text: Claude Code warns from 10,000 tokens and cuts at 25,000.
+/// A page ends at this many items, or about this much text: Claude Code does not show the model a much longer result.
 const PAGE_ITEMS: i64 = 500;
-const PAGE_BYTES: usize = 70_000;
+const PAGE_BYTES: usize = 40_000;
 
 pub enum Failure {
     UnknownTool(String),
@@ -35,9 +35,13 @@ type Answer = Result<Value, Failure>;
 pub fn call(queue: &Arc<Queue>, name: &str, args: &Arguments) -> Answer {
     let answer = dispatch(queue, name, args);
     // With no daemon, nobody else would tell the person that they are needed.
-    let may_need_person = matches!(name, "update_task" | "mark_task_done" | "finalize_project" | "propose_task");
-    let needs_person = answer.as_ref().map_or(name == "finalize_project", |answer| answer.get("message").is_some());
-    if may_need_person && needs_person && !queue.daemon_runs() {
+    let needs_person = match (name, &answer) {
+        ("update_task" | "mark_task_done" | "propose_task", Ok(answer)) => answer.get("message").is_some(),
+        ("create_task" | "add_tasks_to_project", Ok(answer)) => answer.get("note").is_some(),
+        ("approve_task" | "finalize_project", Err(Failure::Refused(_))) => true,
+        _ => false,
+    };
+    if needs_person && !queue.daemon_runs() {
         let queue = queue.clone();
         tokio::task::spawn_blocking(move || notify::deliver(&queue, 0));
     }
@@ -75,7 +79,13 @@ fn dispatch(queue: &Queue, name: &str, args: &Arguments) -> Answer {
                 (args.project()?, if name == "create_task" { vec![args.step()?] } else { args.steps()? });
             let id = ids.project()?;
             let tasks = queue.add_steps(id, steps, Caller::Agent)?;
-            Ok(json!({ "newTasks": briefs(&tasks), "message": format!("Added {} tasks to project {id}", tasks.len()) }))
+            let message = format!("Added {} tasks to project {id}", tasks.len());
+            let mut answer = json!({ "newTasks": briefs(&tasks), "message": message });
+            if tasks.iter().any(Task::is_proposal) {
+                answer["note"] =
+                    "The offpeak queue does this project. These are held until the user releases them.".into();
+            }
+            Ok(answer)
         }
         "finalize_project" => {
             let id = args.project()?.project()?;
@@ -242,11 +252,12 @@ fn paged(mut answer: Value, key: &str, items: impl Iterator<Item = Value>, offse
     };
     let page: Vec<_> = items.take_while(fits).collect();
     let end = offset + page.len() as i64;
-    answer[key] = page.into();
     if end < total {
         answer["nextOffset"] = end.into();
         answer["note"] =
             format!("Showing {key} {} to {end} of {total}. Call again with offset {end} for more.", offset + 1).into();
     }
+    // Last, so that a client that cuts long results still shows the note.
+    answer[key] = page.into();
     answer
 }

@@ -17,6 +17,7 @@ use rmcp::{
         StreamableHttpServerConfig, StreamableHttpService, session::never::NeverSessionManager,
     },
 };
+use tokio::sync::Mutex;
 
 use self::{arguments::Arguments, calls::Failure};
 use crate::{
@@ -27,7 +28,17 @@ use crate::{
 const PROGRESS_EVERY: Duration = Duration::from_secs(3);
 
 #[derive(Clone)]
-pub struct Server(Arc<Queue>);
+pub struct Server {
+    queue: Arc<Queue>,
+    /// One client's calls take effect in the order sent, so tasks that it adds together keep their order.
+    turn: Arc<Mutex<()>>,
+}
+
+impl Server {
+    fn new(queue: Arc<Queue>) -> Self {
+        Self { queue, turn: Arc::default() }
+    }
+}
 
 impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
@@ -48,7 +59,9 @@ impl ServerHandler for Server {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let queue = self.0.clone();
+        // A plan takes minutes, and nothing should wait behind it.
+        let _turn = if request.name == "generate_project_plan" { None } else { Some(self.turn.lock().await) };
+        let queue = self.queue.clone();
         let mut call = tokio::task::spawn_blocking(move || {
             calls::call(&queue, &request.name, &Arguments(request.arguments.unwrap_or_default()))
         });
@@ -65,7 +78,12 @@ impl ServerHandler for Server {
         let protocol_error =
             |code: ErrorCode, message| ErrorData::new(code, format!("MCP error {}: {message}", code.0), None);
         match answer {
-            Ok(value) => Ok(CallToolResult::success(vec![ContentBlock::text(format!("{value:#}"))]).into()),
+            Ok(value) => {
+                let mut result = CallToolResult::success(vec![ContentBlock::text(format!("{value:#}"))]);
+                // taskqueue-mcp leaves the key out, and callers test for its presence.
+                result.is_error = None;
+                Ok(result.into())
+            }
             Err(Failure::Refused(message)) => {
                 Ok(CallToolResult::error(vec![ContentBlock::text(format!("Tool execution failed: {message}"))]).into())
             }
@@ -82,7 +100,7 @@ pub fn stdio(queue: Arc<Queue>) -> Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
     let failed = |error: &dyn std::fmt::Display| Error::failed("mcp", Text::verbatim(error));
     let served = runtime.block_on(async {
-        match Server(queue).serve(rmcp::transport::stdio()).await {
+        match Server::new(queue).serve(rmcp::transport::stdio()).await {
             Ok(session) => session.waiting().await.map(drop).map_err(|error| failed(&error)),
             Err(rmcp::service::ServerInitializeError::ConnectionClosed(_)) => Ok(()),
             Err(error) => Err(failed(&error)),
@@ -96,5 +114,5 @@ pub fn stdio(queue: Arc<Queue>) -> Result<()> {
 pub fn http(queue: Arc<Queue>) -> StreamableHttpService<Server, NeverSessionManager> {
     let config = StreamableHttpServerConfig::default().with_legacy_session_mode(false).with_json_response(true);
     let config = config.disable_allowed_hosts().with_max_request_body_bytes(limits::REQUEST_BYTES);
-    StreamableHttpService::new(move || Ok(Server(queue.clone())), Arc::default(), config)
+    StreamableHttpService::new(move || Ok(Server::new(queue.clone())), Arc::default(), config)
 }
