@@ -521,7 +521,7 @@ pub struct Plan {
     /// The same, as an option
     #[arg(long, allow_hyphen_values = true)]
     pub prompt: Option<String>,
-    /// claude (your login, no key), openai, google or deepseek [default: claude]
+    /// claude (your login, no key), openai, google or deepseek [default: the model's, else claude]
     #[arg(long)]
     pub provider: Option<String>,
     /// The provider's model

@@ -33,6 +33,16 @@ struct Api<'a> {
 }
 
 impl Provider {
+    /// For a model that is named without its provider, as taskqueue's CLI allows.
+    pub fn of_model(model: &str) -> Self {
+        match model.split('-').next().unwrap_or_default() {
+            "gpt" | "o1" | "o3" | "o4" => Self::OpenAi,
+            "gemini" => Self::Google,
+            "deepseek" => Self::DeepSeek,
+            _ => Self::Claude,
+        }
+    }
+
     fn api(self, settings: &Settings) -> Api<'_> {
         let plan = &settings.plan;
         let (kind, key_variable, default_model, url, default_url) = match self {
@@ -46,12 +56,12 @@ impl Provider {
             Self::DeepSeek => (
                 AdapterKind::DeepSeek,
                 "DEEPSEEK_API_KEY",
-                "deepseek-chat",
+                "deepseek-flash",
                 &plan.deepseek_url,
-                "https://api.deepseek.com/v1",
+                "https://api.deepseek.com",
             ),
             Self::OpenAi | Self::Claude => {
-                (AdapterKind::OpenAI, "OPENAI_API_KEY", "gpt-5-mini", &plan.openai_url, "https://api.openai.com/v1")
+                (AdapterKind::OpenAI, "OPENAI_API_KEY", "gpt-5.6-terra", &plan.openai_url, "https://api.openai.com/v1")
             }
         };
         Api { kind, key_variable, default_model, url, default_url }
@@ -121,24 +131,23 @@ pub fn ask(
             let status = error.status().map_or(0, |status| status.as_u16());
             let asked = error.headers().and_then(|headers| headers.get("retry-after")?.to_str().ok()?.parse().ok());
             let wait = asked.unwrap_or(u64::from(tries));
+            let said = complaint(&error);
+            let says = |signs: &[&str]| signs.iter().any(|sign| said.to_lowercase().contains(sign));
+            // Gemini answers a wrong key with 400, and DeepSeek an unknown model.
             match status {
                 429 | 500.. if tries < TRIES && wait <= LONGEST_WAIT => {
                     tokio::time::sleep(Duration::from_secs(wait)).await
                 }
                 429 => {
-                    return Err(failed(&"its rate limit or your quota there is used up (429)")
+                    return Err(failed(&"its rate limit or your quota there is used up (429).")
                         .hint(say!("Try again later.", "しばらくしてからやり直してください。")));
                 }
-                401 | 403 => {
-                    return Err(failed(&format_args!("it refused the key ({status})"))
+                400 | 401 | 403 if status != 400 || says(&["api key"]) => {
+                    return Err(failed(&format_args!("it refused the key ({status}): {said}"))
                         .hint(say!("Check {variable}.", "{variable} を確認してください。")));
                 }
-                // DeepSeek answers an unknown model with 400.
-                404 | 400
-                    if status == 404
-                        || ["model not exist", "model_not_found", "supported api model"]
-                            .iter()
-                            .any(|sign| error.to_string().to_lowercase().contains(sign)) =>
+                400 | 404
+                    if says(&["model not exist", "supported api model"]) || (status == 404 && says(&["model"])) =>
                 {
                     return Err(Error::invalid(
                         "unknown_model",
@@ -148,7 +157,8 @@ pub fn ask(
                         ),
                     ));
                 }
-                _ => return Err(failed(&error)),
+                0 => return Err(failed(&format_args!("{url}: {said}"))),
+                _ => return Err(failed(&format_args!("{url} answered {status}: {said}"))),
             }
         }
     };
@@ -159,6 +169,22 @@ pub fn ask(
         .map_err(|_| timed_out(patience))??;
     // Some models fence their JSON whatever the mode.
     Ok(serde_json::from_str(text.trim().trim_start_matches("```json").trim_matches('`')).unwrap_or_default())
+}
+
+/// The provider's own message, which all three put in `error.message`; failing that, the deepest cause.
+fn complaint(error: &genai::Error) -> String {
+    use genai::webc::Error::{Reqwest, ResponseFailedStatus};
+    match error {
+        genai::Error::WebModelCall { webc_error: ResponseFailedStatus { body, .. }, .. } => {
+            let parsed: Value = serde_json::from_str(body).unwrap_or_default();
+            parsed["error"]["message"].as_str().unwrap_or(body).to_owned()
+        }
+        genai::Error::WebModelCall { webc_error: Reqwest(error), .. } => {
+            let causes = std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source());
+            causes.last().map(ToString::to_string).unwrap_or_default()
+        }
+        _ => error.to_string(),
+    }
 }
 
 pub fn timed_out(seconds: u64) -> Error {

@@ -62,7 +62,9 @@ impl Queue {
 
     /// Nothing is stored unless the whole plan is sound.
     pub fn plan(&self, request: PlanRequest) -> Result<(Project, Vec<Task>)> {
-        let name = typed::filled(request.provider.as_deref()).unwrap_or(Provider::Claude.to_string());
+        let model = typed::filled(request.model.as_deref());
+        let name = typed::filled(request.provider.as_deref())
+            .unwrap_or_else(|| Provider::of_model(model.as_deref().unwrap_or_default()).to_string());
         let provider = name.parse().map_err(|error: Error| {
             Error::invalid("bad_provider", say!("Invalid provider: {name}", "{name} は使えません")).hint(error.text())
         })?;
@@ -82,7 +84,7 @@ impl Queue {
         message.extend(
             request.attachments.iter().map(|(name, text)| format!("\n<attachment>{name}:\n{text}</attachment>")),
         );
-        let model = typed::filled(request.model.as_deref());
+
         let answer = match provider {
             Provider::Claude => self.ask_claude(model.as_deref(), &message, &schema)?,
             _ => planner::ask(&self.settings(), provider, model.as_deref(), &message, &schema)?,
