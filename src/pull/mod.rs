@@ -131,7 +131,7 @@ fn shape<'a>(task: &'a Task, queue: &Queue) -> Shape<'a> {
 }
 
 async fn handle(State(door): State<Door>, method: Method, uri: Uri) -> Response {
-    let route = uri.path().trim_start_matches("/tasks").trim_matches('/');
+    let route = uri.path().strip_prefix("/tasks").unwrap_or_default().trim_matches('/');
     if method != Method::GET && !(method == Method::HEAD && matches!(route, "" | "next" | "status")) {
         return (StatusCode::METHOD_NOT_ALLOWED, [(header::ALLOW, "GET")], Json(json!({ "error": "use GET" })))
             .into_response();
