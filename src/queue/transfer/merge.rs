@@ -116,7 +116,8 @@ fn store_rest(
         let is_here = here.iter().any(|(other, its_name, doc)| {
             *other == kind && *its_name == name && (kind != "account" || !doc["reading"].is_null())
         });
-        if !is_here && !(renumbered && kind == Finalizing::KIND) {
+        let may_be_anothers = renumbered && kind == Finalizing::KIND;
+        if !is_here && !may_be_anothers {
             tx.put_raw(&kind, &name, &doc.to_string())?;
         }
     }
