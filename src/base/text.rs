@@ -94,9 +94,14 @@ pub fn printable(text: &str) -> String {
     if !text.contains(hidden) {
         return text.to_owned();
     }
-    // Line by line, so that an unterminated sequence cannot swallow the rest.
-    let lines = text.split('\n').map(|line| anstream::adapter::strip_str(line).to_string().replace(hidden, ""));
-    lines.collect::<Vec<_>>().join("\n")
+    // Only sequences that hold nothing but numbers go whole. Any other could hide words from the reader.
+    let mut pieces = text.split("\x1b[");
+    let first = pieces.next();
+    let rest = pieces.map(|piece| {
+        let ending = piece.trim_start_matches(|c: char| c.is_ascii_digit() || ";:?".contains(c));
+        ending.strip_prefix(|c| "mKJHABCDGhl".contains(c)).unwrap_or(piece)
+    });
+    first.into_iter().chain(rest).flat_map(str::chars).filter(|c| !hidden(*c)).collect()
 }
 
 #[cfg(test)]
@@ -105,7 +110,7 @@ mod tests {
 
     #[test]
     fn escapes_are_removed_and_words_kept() {
-        assert_eq!(printable("\x1b[31m赤\x1b[0m\r\n\x1b]0;title\nnext\u{202e}\x07"), "赤\n\nnext");
+        assert_eq!(printable("\x1b[31m赤\x1b[0m\r\n\x1b]0;not hidden\x07\nnext\u{202e}"), "赤\n]0;not hidden\nnext");
     }
 
     #[test]

@@ -140,6 +140,9 @@ pub struct Serve {
     /// Do not open a browser
     #[arg(long)]
     pub no_open: bool,
+    /// Print no pairing link, because the output goes to a log
+    #[arg(long)]
+    pub no_link: bool,
 }
 
 #[derive(Args)]

@@ -20,14 +20,17 @@ pub fn serve(queue: &Arc<Queue>, options: &Serve, out: &mut Out) -> Result<()> {
     let served = server::serve(queue, options.port, || {
         out.line(format_args!("offpeak is serving on {}", queue.local_url()))?;
         queue.settings().problem.iter().for_each(|problem| eprintln!("The queue waits: {problem}"));
+        let is_logged = options.no_link || std::fs::metadata("/dev/stdout").is_ok_and(|output| output.is_file());
+        // A run could read a link from a log, and pair itself.
+        let shown = if is_logged { out.line("To pair a browser, run: offpeak open") } else { show_link(queue, options.no_open, out) };
         // A store that cannot be written must not keep the page, which says why, from being served.
-        show_link(queue, options.no_open, out).or_else(|error| out.line(error))?;
+        shown.or_else(|error| out.line(error))?;
         Ok(out.flush()?)
     })?;
     if served {
         return Ok(());
     }
-    if options.no_open || options.port.is_some_and(|port| port != queue.port()) {
+    if options.no_open || options.no_link || options.port.is_some_and(|port| port != queue.port()) {
         let url = queue.local_url();
         return Err(Error::conflict(
             "daemon_runs",

@@ -55,7 +55,7 @@ fn unit(launch: &Launch) -> String {
         .collect();
     // With `mixed`, only offpeak is asked to stop, and it pauses its task in good order.
     format!(
-        "[Unit]\nDescription=offpeak\nStartLimitIntervalSec=0\n\n[Service]\nExecStart={} serve --no-open\n{environment}\
+        "[Unit]\nDescription=offpeak\nStartLimitIntervalSec=0\n\n[Service]\nExecStart={} serve --no-link\n{environment}\
          Restart=always\nRestartSec=10\nKillMode=mixed\n\n[Install]\nWantedBy=default.target\n",
         quoted(&launch.program.to_string_lossy())
     )
@@ -65,7 +65,7 @@ fn plist(launch: &Launch, home: &Home) -> Result<Vec<u8>> {
     let log = home.private.join("daemon.log");
     let agent = json!({
         "Label": LABEL,
-        "ProgramArguments": [launch.program, "serve", "--no-open"],
+        "ProgramArguments": [launch.program, "serve", "--no-link"],
         "EnvironmentVariables": launch.env.iter().cloned().collect::<Value>(),
         "RunAtLoad": true,
         "KeepAlive": true,
@@ -192,7 +192,7 @@ mod tests {
         let launch =
             Launch { program: "/opt/my apps/offpeak".into(), env: vec![("PATH".into(), "/a \"b\"/100%:/<c>".into())] };
         let unit = unit(&launch);
-        assert!(unit.contains("ExecStart=\"/opt/my apps/offpeak\" serve --no-open\n"), "{unit}");
+        assert!(unit.contains("ExecStart=\"/opt/my apps/offpeak\" serve --no-link\n"), "{unit}");
         assert!(unit.contains(r#"Environment="PATH=/a \"b\"/100%%:/<c>""#), "{unit}");
         let dir = tempfile::tempdir().unwrap();
         let agent: Value = plist::from_bytes(&plist(&launch, &Home::at(dir.path()).unwrap()).unwrap()).unwrap();

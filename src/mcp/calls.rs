@@ -43,7 +43,7 @@ pub fn call(queue: &Arc<Queue>, name: &str, args: &Arguments) -> Answer {
     };
     if needs_person && !queue.daemon_runs() {
         let queue = queue.clone();
-        tokio::task::spawn_blocking(move || notify::deliver(&queue, 0));
+        tokio::task::spawn_blocking(move || notify::deliver_once(&queue));
     }
     answer
 }

@@ -32,11 +32,13 @@ pub struct Server {
     queue: Arc<Queue>,
     /// One client's calls take effect in the order sent, so tasks that it adds together keep their order.
     turn: Arc<Mutex<()>>,
+    /// Its client started it, and so can read this user's files anyway. A token over HTTP opens none.
+    is_local: bool,
 }
 
 impl Server {
-    fn new(queue: Arc<Queue>) -> Self {
-        Self { queue, turn: Arc::default() }
+    fn new(queue: Arc<Queue>, is_local: bool) -> Self {
+        Self { queue, turn: Arc::default(), is_local }
     }
 }
 
@@ -61,9 +63,13 @@ impl ServerHandler for Server {
     ) -> Result<CallToolResponse, ErrorData> {
         // A plan takes minutes, and nothing should wait behind it.
         let _turn = if request.name == "generate_project_plan" { None } else { Some(self.turn.lock().await) };
-        let queue = self.queue.clone();
+        let (queue, is_local) = (self.queue.clone(), self.is_local);
         let mut call = tokio::task::spawn_blocking(move || {
-            calls::call(&queue, &request.name, &Arguments(request.arguments.unwrap_or_default()))
+            let args = Arguments(request.arguments.unwrap_or_default());
+            if !is_local && !args.texts("attachments")?.is_empty() {
+                return Err(Failure::Refused("Attachments are read only over stdio. Put their text in the prompt.".to_owned()));
+            }
+            calls::call(&queue, &request.name, &args)
         });
         let mut waited = 0.0;
         let answer = loop {
@@ -100,7 +106,7 @@ pub fn stdio(queue: Arc<Queue>) -> Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
     let failed = |error: &dyn std::fmt::Display| Error::failed("mcp", Text::verbatim(error));
     let served = runtime.block_on(async {
-        match Server::new(queue).serve(rmcp::transport::stdio()).await {
+        match Server::new(queue, true).serve(rmcp::transport::stdio()).await {
             Ok(session) => session.waiting().await.map(drop).map_err(|error| failed(&error)),
             Err(rmcp::service::ServerInitializeError::ConnectionClosed(_)) => Ok(()),
             Err(error) => Err(failed(&error)),
@@ -114,5 +120,5 @@ pub fn stdio(queue: Arc<Queue>) -> Result<()> {
 pub fn http(queue: Arc<Queue>) -> StreamableHttpService<Server, NeverSessionManager> {
     let config = StreamableHttpServerConfig::default().with_legacy_session_mode(false).with_json_response(true);
     let config = config.disable_allowed_hosts().with_max_request_body_bytes(limits::REQUEST_BYTES);
-    StreamableHttpService::new(move || Ok(Server::new(queue.clone())), Arc::default(), config)
+    StreamableHttpService::new(move || Ok(Server::new(queue.clone(), false)), Arc::default(), config)
 }

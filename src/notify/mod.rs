@@ -7,6 +7,7 @@ use serde_json::json;
 
 use crate::{
     base::{Error, HOUR, Result, Text, clip, is_loopback_url, printable},
+    keywords,
     process::ask,
     queue::Queue,
     say,
@@ -14,9 +15,9 @@ use crate::{
     task::TaskId,
 };
 
-/// A notice older than this, met after a restart, is no longer news.
+/// A notice older than this, after a restart or an outage, is no longer news.
 const SHELF_LIFE: i64 = 12 * HOUR;
-const RETRY_AFTER: [u64; 3] = [1, 4, 15];
+const LONGEST_RETRY: Duration = Duration::from_secs(300);
 /// More than this at once, as after an import, become one.
 const AT_ONCE: usize = 5;
 
@@ -30,68 +31,74 @@ pub struct Notice {
     pub url: String,
 }
 
-#[derive(Clone, Copy)]
-enum Channel<'a> {
-    Desktop,
-    Ntfy(&'a str),
-    Webhook(&'a str),
+keywords! {
+    Channel { Desktop = "desktop", Ntfy = "ntfy", Webhook = "webhook" }
 }
 
-pub fn serve(queue: &Queue) -> ! {
-    let (mut seen, mut after) = (0, 0);
+/// Keeps one channel up to date. Each has its own place in the events, so one that is down loses nothing and
+/// holds up no other.
+pub fn serve(queue: &Queue, channel: Channel) -> ! {
+    let (mut seen, mut after, mut failures) = (0, 0, 0);
     loop {
-        after = deliver(queue, after).unwrap_or(after);
-        std::thread::sleep(Duration::from_millis(300));
-        seen = queue.wait_for_news(seen, Duration::from_secs(60));
+        match deliver(queue, channel, after) {
+            Ok(resume) => {
+                (after, failures) = (resume, 0);
+                std::thread::sleep(Duration::from_millis(300));
+                seen = queue.wait_for_news(seen, Duration::from_secs(60));
+            }
+            Err(error) => {
+                if failures == 0 && error.code == "notify" {
+                    eprintln!("offpeak: {error}");
+                }
+                std::thread::sleep(Duration::from_secs(1 << failures).min(LONGEST_RETRY));
+                failures = (failures + 1).min(10);
+            }
+        }
+    }
+}
+
+/// One try on every channel, for a process that has news and no daemon to pass it on.
+pub fn deliver_once(queue: &Queue) {
+    for channel in Channel::ALL {
+        let _ = deliver(queue, *channel, 0);
     }
 }
 
 /// Sends what no process on this machine has sent yet. Returns the event from which to look next time.
-pub fn deliver(queue: &Queue, after: i64) -> Result<i64> {
-    let _turn = queue.home.lock("notify")?;
-    let (entries, resume) = queue.notices(Some(after.max(queue.notified()?)))?;
+fn deliver(queue: &Queue, channel: Channel, after: i64) -> Result<i64> {
+    let _turn = queue.home.lock(channel.as_str())?;
+    let (mut entries, resume) = queue.notices(Some(after.max(queue.notified(channel.as_str())?)))?;
     if entries.is_empty() {
         return Ok(resume);
     }
-    let (settings, base) = (queue.settings(), base_url(queue));
-    let (lang, now) = (settings.notify.lang(), jiff::Timestamp::now().as_second());
-    let fresh = entries.into_iter().filter(|(entry, _)| now - entry.at < SHELF_LIFE);
-    let notice = |(entry, title): (crate::queue::Entry, Option<String>)| Notice {
-        event: entry.kind,
-        task: entry.task,
-        title: printable(
-            &entry.task.map_or("offpeak".to_owned(), |id| format!("{id}: {}", clip(&title.unwrap_or_default(), 100))),
-        ),
-        message: printable(&clip(entry.note.get(lang), 500)),
-        url: entry.task.map_or(format!("{base}/"), |id| format!("{base}/task/{id}")),
-    };
-    let mut notices: Vec<_> = fresh.map(notice).collect();
-    if let more @ 2.. = notices.len().saturating_sub(AT_ONCE) {
-        notices.truncate(AT_ONCE);
-        notices.push(plain(
-            "digest",
-            &say!("{more} more things have happened", "ほかに {more} 件の更新があります"),
-            &settings,
-            &base,
-        ));
+    let (settings, base, now) = (queue.settings(), base_url(queue), jiff::Timestamp::now().as_second());
+    entries.retain(|(entry, _)| now - entry.at < SHELF_LIFE && channel.is_on(&settings));
+    // A desktop that cannot show a notice now will not do better later.
+    let send = |notice: &Notice| channel.send(&settings, notice).or_else(|error| if channel == Channel::Desktop { Ok(()) } else { Err(error) });
+    let more = Some(entries.len().saturating_sub(AT_ONCE)).filter(|more| *more > 1);
+    for (entry, title) in entries.iter().take(entries.len() - more.unwrap_or(0)) {
+        let title = entry.task.map_or("offpeak".to_owned(), |id| format!("{id}: {}", clip(title.as_deref().unwrap_or_default(), 100)));
+        send(&Notice {
+            event: entry.kind.clone(),
+            task: entry.task,
+            title: printable(&title),
+            message: printable(&clip(entry.note.get(settings.notify.lang()), 500)),
+            url: entry.task.map_or(format!("{base}/"), |id| format!("{base}/task/{id}")),
+        })?;
+        queue.set_notified(channel.as_str(), entry.id)?;
     }
-    std::thread::scope(|threads| {
-        for channel in channels(&settings) {
-            let notices = &notices;
-            threads.spawn(move || match notices.iter().try_for_each(|notice| channel.send_patiently(notice)) {
-                Err(error) if !matches!(channel, Channel::Desktop) => eprintln!("offpeak: {error}"),
-                _ => {}
-            });
-        }
-    });
-    queue.set_notified(resume).map(|()| resume)
+    if let Some(more) = more {
+        send(&plain("digest", &say!("{more} more things have happened", "ほかに {more} 件の更新があります"), &settings, &base))?;
+    }
+    queue.set_notified(channel.as_str(), resume).map(|()| resume)
 }
 
 /// Sends a test through every channel that is on, and says how each went.
 pub fn test(queue: &Queue) -> Vec<(&'static str, Result<()>)> {
     let settings = queue.settings();
     let notice = plain("test", &say!("This is a test.", "テスト通知です。"), &settings, &base_url(queue));
-    channels(&settings).map(|channel| (channel.name(), channel.send(&notice))).collect()
+    let channels = Channel::ALL.iter().filter(|channel| channel.is_on(&settings));
+    channels.map(|channel| (channel.as_str(), channel.send(&settings, &notice))).collect()
 }
 
 fn base_url(queue: &Queue) -> String {
@@ -108,41 +115,21 @@ fn plain(event: &str, message: &Text, settings: &Settings, base: &str) -> Notice
     }
 }
 
-fn channels(settings: &Settings) -> impl Iterator<Item = Channel<'_>> {
-    let notify = &settings.notify;
-    let all = [
-        (notify.desktop, Channel::Desktop),
-        (!notify.ntfy.is_empty(), Channel::Ntfy(&notify.ntfy)),
-        (!notify.webhook.is_empty(), Channel::Webhook(&notify.webhook)),
-    ];
-    all.into_iter().filter_map(|(on, channel)| on.then_some(channel))
-}
-
-impl Channel<'_> {
-    fn name(self) -> &'static str {
+impl Channel {
+    fn is_on(self, Settings { notify, .. }: &Settings) -> bool {
         match self {
-            Self::Desktop => "desktop",
-            Self::Ntfy(_) => "ntfy",
-            Self::Webhook(_) => "webhook",
+            Self::Desktop => notify.desktop,
+            Self::Ntfy => !notify.ntfy.is_empty(),
+            Self::Webhook => !notify.webhook.is_empty(),
         }
     }
 
-    fn send_patiently(self, notice: &Notice) -> Result<()> {
-        let retries = if matches!(self, Self::Desktop) { &[][..] } else { &RETRY_AFTER };
-        retries.iter().fold(self.send(notice), |sent, seconds| {
-            sent.or_else(|_| {
-                std::thread::sleep(Duration::from_secs(*seconds));
-                self.send(notice)
-            })
-        })
-    }
-
-    fn send(self, notice: &Notice) -> Result<()> {
+    fn send(self, Settings { notify, .. }: &Settings, notice: &Notice) -> Result<()> {
         let sent = match self {
             Self::Desktop => desktop(notice),
-            Self::Webhook(url) => post(url, &json!(notice)),
+            Self::Webhook => post(&notify.webhook, &json!(notice)),
             // JSON goes to the server's root with the topic inside; headers could not carry Japanese.
-            Self::Ntfy(url) => reqwest::Url::parse(url).map_err(|error| error.to_string()).and_then(|mut url| {
+            Self::Ntfy => reqwest::Url::parse(&notify.ntfy).map_err(|error| error.to_string()).and_then(|mut url| {
                 let path = url.path().trim_end_matches('/').to_owned();
                 let (root, topic) = path.rsplit_once('/').ok_or("the URL names no topic")?;
                 url.set_path(&format!("{root}/"));
@@ -152,7 +139,7 @@ impl Channel<'_> {
                 )
             }),
         };
-        let name = self.name();
+        let name = self;
         sent.map_err(|cause| {
             Error::failed(
                 "notify",

@@ -49,7 +49,7 @@ impl Queue {
             .filter(|file| file.is_file())
             .ok_or_else(unreadable)?;
         // An agent names these files, and their text leaves the machine.
-        if self.hidden_paths().iter().any(|hidden| file.starts_with(hidden)) {
+        if self.hidden_paths().iter().chain(&["/proc".into(), "/sys".into()]).any(|hidden| file.starts_with(hidden)) {
             return Err(unreadable().hint(say!("It holds secrets.", "秘密情報を含むファイルです。")));
         }
         let mut bytes = Vec::new();

@@ -47,17 +47,20 @@ pub fn serve(queue: &Arc<Queue>, port: Option<u16>, ready: impl FnOnce() -> Resu
     let runner = Runner::new(queue.clone(), stop.clone())?;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(32).build()?;
     let _context = runtime.enter();
-    let [term, int, hangup] = [SignalKind::terminate(), SignalKind::interrupt(), SignalKind::hangup()].map(signal);
-    let (mut term, mut int, mut hangup) = (term?, int?, hangup?);
+    // Not SIGHUP: listening for it would undo `nohup`.
+    let (mut term, mut int) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let app = routes(queue).into_make_service_with_connect_info::<Peer>();
     for listener in listeners {
         listener.set_nonblocking(true)?;
         runtime.spawn(axum::serve(tokio::net::TcpListener::from_std(listener)?, app.clone()).into_future());
     }
-    let loops: [fn(&Queue) -> !; 3] = [Queue::listen, chores::serve, notify::serve];
-    for work in loops {
+    for work in [Queue::listen, chores::serve] {
         let queue = queue.clone();
         std::thread::spawn(move || work(&queue));
+    }
+    for channel in notify::Channel::ALL {
+        let queue = queue.clone();
+        std::thread::spawn(move || notify::serve(&queue, *channel));
     }
     let (alive, ended) = tokio::sync::oneshot::channel::<()>();
     let runner = std::thread::spawn(move || {
@@ -66,7 +69,7 @@ pub fn serve(queue: &Arc<Queue>, port: Option<u16>, ready: impl FnOnce() -> Resu
     });
     ready()?;
     runtime.block_on(async {
-        tokio::select! { _ = term.recv() => {}, _ = int.recv() => {}, _ = hangup.recv() => {}, _ = ended => {} }
+        tokio::select! { _ = term.recv() => {}, _ = int.recv() => {}, _ = ended => {} }
     });
 
     // The task that runs is paused with its work saved. A daemon without its runner would stand still, so it ends too.

@@ -11,6 +11,8 @@ use std::{
 use axum::{extract::connect_info::Connected, serve::IncomingStream};
 use tokio::net::TcpListener;
 
+use crate::process::shell::untrusted_processes;
+
 static OPEN: AtomicUsize = AtomicUsize::new(0);
 
 #[derive(Clone)]
@@ -54,16 +56,17 @@ impl Peer {
     }
 
     /// Whether a process of our own OS user, on this machine, made the connection. Asked of the system once.
+    /// A check runs as that user too, and is an agent's code, so it does not count.
     pub fn is_same_user(&self) -> bool {
         let Connection { remote, local, is_same_user, .. } = &*self.0;
-        let owner = || owner(*remote, local.filter(|_| remote.ip().is_loopback())?);
+        let owner = || owner(*remote, local.filter(|_| remote.ip().is_loopback())?, &untrusted_processes());
         *is_same_user.get_or_init(|| owner() == Some(rustix::process::geteuid().as_raw()))
     }
 }
 
 /// Asks the kernel for that one socket, which takes microseconds however many are open.
 #[cfg(target_os = "linux")]
-fn owner(client: SocketAddr, server: SocketAddr) -> Option<u32> {
+fn owner(client: SocketAddr, server: SocketAddr, excluded: &[u32]) -> Option<u32> {
     use netlink_packet_core::{NLM_F_REQUEST, NetlinkMessage, NetlinkPayload};
     use netlink_packet_sock_diag::{
         AF_INET, AF_INET6, IPPROTO_TCP, SockDiagMessage,
@@ -96,15 +99,16 @@ fn owner(client: SocketAddr, server: SocketAddr) -> Option<u32> {
     socket.send_to(&bytes, &netlink_sys::SocketAddr::new(0, 0), 0).ok()?;
     match NetlinkMessage::<SockDiagMessage>::deserialize(&socket.recv_from_full().ok()?.0).ok()?.payload {
         // A socket that its process has closed has no inode and claims to be root's; a listener has no destination.
-        NetlinkPayload::InnerMessage(SockDiagMessage::InetResponse(found)) => (found.header.inode != 0
-            && found.header.socket_id.destination_port == server.port())
-        .then_some(found.header.uid),
+        NetlinkPayload::InnerMessage(SockDiagMessage::InetResponse(found)) => let (header, name) = (&found.header, format!("socket:[{}]", found.header.inode));
+            let mut files = excluded.iter().filter_map(|pid| std::fs::read_dir(format!("/proc/{pid}/fd")).ok()).flatten().flatten();
+            let is_excluded = files.any(|file| file.path().read_link().is_ok_and(|target| target.as_os_str() == name.as_str()));
+            (header.inode != 0 && header.socket_id.destination_port == server.port() && !is_excluded).then_some(header.uid),
         _ => None,
     }
 }
 
 #[cfg(target_os = "macos")]
-fn owner(client: SocketAddr, server: SocketAddr) -> Option<u32> {
+fn owner(client: SocketAddr, server: SocketAddr, excluded: &[u32]) -> Option<u32> {
     use netstat2::{AddressFamilyFlags, ProtocolFlags, ProtocolSocketInfo};
     use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
 
@@ -119,7 +123,7 @@ fn owner(client: SocketAddr, server: SocketAddr) -> Option<u32> {
         }
         ProtocolSocketInfo::Udp(_) => false,
     })?;
-    let (pid, mut system) = (Pid::from_u32(*found.associated_pids.first()?), System::new().ok()?);
+    let (pid, mut system) = (Pid::from_u32(*found.associated_pids.first().filter(|pid| !excluded.contains(pid))?), System::new().ok()?);
     system.refresh_processes_specifics(
         ProcessesToUpdate::Some(&[pid]),
         false,

@@ -73,6 +73,7 @@ pub fn document(lang: Lang, title: &str, mode: &str, nav: &Markup, content: &Mar
                 main #main tabindex="-1" { (content) }
                 aside #messages aria-label=(t("Messages", "お知らせ")) {
                     p.toast.bad #offline role="alert" hidden { (t("The connection to offpeak is lost. Trying again…", "offpeak に接続できません。再接続しています…")) }
+                    p.toast.bad #keyless role="alert" hidden { (t("This browser can look, but has lost its key for changes. Pair it again: offpeak open", "このブラウザは閲覧できますが、変更に必要な鍵がありません。offpeak open でペアリングし直してください。")) }
                     div #toasts role="status" data-own data-close=(t("Close", "閉じる")) data-not-text=(t("this is not UTF-8 text. Save it as UTF-8 and try again.", "UTF-8 のテキストではありません。UTF-8 で保存し直してください。"))
                         data-unsent=(t("offpeak cannot be reached, so nothing was sent. What you typed is kept.", "offpeak に接続できないため、送信していません。入力内容は残っています。")) {}
                 }

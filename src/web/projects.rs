@@ -155,7 +155,7 @@ fn forms(cx: &Cx, view: &ProjectView) -> Result<Markup> {
         @if view.project.handed_over.is_none() && view.tally.finished() < view.tally.total() {
             section.card #hand-over {
                 (heading(cx.t("Hand to the queue", "キューに渡す"), None))
-                form id={ "hand-over-" (id) } data-post={ "/projects/" (id) } data-with=(json!({ "action": "hand_over", "fingerprint": cx.queue.project_fingerprint(id)? })) {
+                form id={ "hand-over-" (id) } data-post={ "/projects/" (id) } data-with=(json!({ "action": "hand_over", "fingerprint": cx.queue.project_fingerprint(id)? })) data-pinned {
                     p.muted { (cx.t("Its open tasks then run in order, unattended, on spare quota.", "未完了のタスクを、余った使用量で順番に無人実行します。")) }
                     (cx.folder_fields(None, None)?)
                     div.actions { button.primary { (cx.t("Hand over", "渡す")) } }

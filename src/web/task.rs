@@ -35,7 +35,7 @@ pub fn page(cx: &Cx) -> Result<Markup> {
                 @if task.job.is_none() && task.expect_waiting().is_ok() {
                     details.card.fold #hand-over {
                         summary { (cx.t("Hand to the queue", "キューに渡す")) }
-                        form id={ "hand-over-" (task.id) } data-post={ "/tasks/" (task.id) } data-with=(json!({ "action": "hand_over", "fingerprint": task.fingerprint() })) {
+                        form id={ "hand-over-" (task.id) } data-post={ "/tasks/" (task.id) } data-with=(json!({ "action": "hand_over", "fingerprint": task.fingerprint() })) data-pinned {
                             p.muted { (cx.t("offpeak will run the text above as it stands, unattended.", "上の内容を、そのまま無人で実行します。")) }
                             (cx.folder_fields(view.folder.as_deref(), None)?)
                             div.actions { button.primary { (cx.t("Hand over", "渡す")) } }

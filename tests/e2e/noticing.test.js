@@ -81,7 +81,7 @@ test('the service records PATH, and reports what it finds from inside', linuxOnl
   const installing = world.run('service', 'install');
   await until('the start', () => calls().includes('systemctl --user enable --now offpeak.service'));
   const file = join(world.home, '.config/systemd/user/offpeak.service');
-  assert.ok(read(file).includes(`ExecStart="${OFFPEAK}" serve --no-open`));
+  assert.ok(read(file).includes(`ExecStart="${OFFPEAK}" serve --no-link`));
   // Starts it as systemd would: with the unit's variables and a bare PATH beneath them.
   const recorded = Object.fromEntries([...read(file).matchAll(/^Environment="(\w+)=(.*)"$/gm)].map(([, name, value]) => [name, value]));
   await world.serve({ env: { PATH: '/usr/bin:/bin', OFFPEAK_HOME: '', ...recorded } });

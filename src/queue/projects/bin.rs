@@ -31,7 +31,7 @@ impl Queue {
             if by == Caller::Agent {
                 tasks
                     .iter()
-                    .filter(|task| task.state != State::Done)
+                    .filter(|task| task.state != State::Done || task.job.is_some())
                     .try_for_each(|task| self.expect_agent_may_delete(task))?;
                 if tx.get::<Finalizing>(&id.to_string())?.is_some() {
                     return Err(self.persons_to_do(&format!("finalize {id}")));

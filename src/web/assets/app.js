@@ -1,5 +1,5 @@
 // The page's entry point.
-import { pair } from './api.js';
+import { byId, pair } from './api.js';
 import { restoreDrafts, watchDrafts } from './drafts.js';
 import { showPresets, watchFolders } from './folders.js';
 import { watchForms } from './forms.js';
@@ -20,6 +20,8 @@ if (document.body.dataset.mode === 'live') {
     showPresets();
     fillPanes();
   });
+  // Safari empties the storage of a site that has not been used for a week, and keeps its cookie.
+  byId('keyless').hidden = localStorage.getItem('key') !== null;
   watchDrafts();
   watchForms();
   watchFolders();

@@ -25,7 +25,7 @@ const restored = new WeakSet();
 export function watchDrafts() {
   on('input', 'form[id]', (form) => {
     // A URL in the settings may hold a password.
-    const edited = fieldsOf(form).filter((field) => isEdited(field) && field.type !== 'file' && field.name !== 'database_url');
+    const edited = fieldsOf(form).filter((field) => isEdited(field) && field.type !== 'file' && !/_url$|^notify\./.test(field.name));
     const draft = edited.map((field) => [nameOf(field), field.type === 'checkbox' ? field.checked : field.value]);
     if (draft.length) localStorage.setItem(keyOf(form), JSON.stringify(Object.fromEntries(draft)));
     else localStorage.removeItem(keyOf(form));

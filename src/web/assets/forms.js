@@ -5,6 +5,7 @@
 // data-changed   send only the fields that were edited
 // data-settings  send the edited fields as changes of settings
 // data-at-once   send as soon as a field changes
+// data-pinned    keep the first data-with, whatever updates bring, until one attempt has been made
 // data-confirm   a question to ask first
 // data-then      where to go afterwards; {key} is replaced from the answer
 import { all, api, busy, byId, make, on, toast } from './api.js';
@@ -46,8 +47,11 @@ function send(source, fields) {
   if (question && !confirm(question)) return;
   busy(source, async () => {
     const body = { ...(await fields()), ...JSON.parse(fixed) };
-    const answer = await api(filled(post, body), body);
-    if (source instanceof HTMLFormElement) clearDraft(source);
+    const typed = () => (source instanceof HTMLFormElement ? fieldsOf(source).map((field) => field.value).join() : '');
+    const sent = typed();
+    const answer = await api(filled(post, body), body).finally(() => (source.dataset.with = source.dataset.latest ?? fixed));
+    // What was typed while the request was under way has not been sent.
+    if (source instanceof HTMLFormElement && typed() === sent) clearDraft(source);
     if (then) return location.assign(filled(then, answer));
     const news = answer.message ?? answer.reason;
     if (news) toast(news);

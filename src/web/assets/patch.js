@@ -1,13 +1,18 @@
 // Brings the page up to date by applying only what differs between the server's last HTML and its new one.
 // Whatever the person did meanwhile (text, ticks, folds, scroll, focus, selection) is in neither, and so is left alone.
 // The children of an element with `data-own` belong to a script.
-import { isEdited } from './drafts.js';
+import { fieldsOf, isEdited } from './drafts.js';
 
 /**
  * Each live node's counterpart in the server's HTML.
  * @type {WeakMap<Node, Node>}
  */
 const sources = new WeakMap();
+/**
+ * Nodes in which something was held back.
+ * @type {WeakSet<Node>}
+ */
+const held = new WeakSet();
 
 /** @type {(live: Node, source?: Node) => void} */
 export function remember(live, source = live.cloneNode(true)) {
@@ -18,17 +23,20 @@ export function remember(live, source = live.cloneNode(true)) {
 /** @type {(node: Node) => string} */
 function keyOf(node) {
   if (!(node instanceof Element)) return node.nodeName;
-  return node.id || `${node.nodeName}.${node.classList[0]}.${node.getAttribute(node.matches('option') ? 'value' : 'name')}`;
+  // A button that does something else is another button, or a second Enter would press what was never seen.
+  const identity = node.matches('option, button') ? ['value', 'data-post', 'data-with'] : ['name'];
+  return node.id || [node.nodeName, node.classList[0], ...identity.map((name) => node.getAttribute(name))].join();
 }
 
 /** @type {(node: Node) => boolean} */
 const hasAttention = (node) => node.contains(document.activeElement) || node.contains(getSelection()?.anchorNode ?? null);
 
 /**
- * Whether the person is in the middle of writing in it, so that it must not vanish under their hands.
+ * Whether the person has chosen it or is writing in it, so that it must not vanish under their hands.
  * @type {(node: Node) => boolean}
  */
-function isBeingWritten(node) {
+function isInUse(node) {
+  if (node instanceof HTMLOptionElement) return node.selected && !node.defaultSelected && node.index > 0;
   const field = document.activeElement;
   return node.contains(field) && Boolean(field?.matches('textarea, input') && isEdited(/** @type {any} */ (field)));
 }
@@ -46,15 +54,23 @@ export function patch(live, next, composing) {
     live.nodeValue = next.nodeValue;
     return true;
   }
-  for (const { name } of last.attributes) if (!next.hasAttribute(name) && name !== 'open') live.removeAttribute(name);
-  for (const { name, value } of next.attributes) if (last.getAttribute(name) !== value) live.setAttribute(name, value);
+  patchAttributes(live, last, next);
   const whole = live.hasAttribute('data-own') || patchChildren(live, next, composing);
   held[whole ? 'delete' : 'add'](live);
   return whole;
 }
 
-/** @type {WeakSet<Node>} */
-const held = new WeakSet();
+/** @type {(live: Element, last: Element, next: Element) => void} */
+function patchAttributes(live, last, next) {
+  for (const { name } of last.attributes) if (!next.hasAttribute(name) && name !== 'open') live.removeAttribute(name);
+  // The suggested folder is the latest one, and must not change under a prompt that was written for the old one.
+  const folder = live instanceof HTMLInputElement && live.name === 'dir' && live.form && fieldsOf(live.form).some(isEdited) ? live.value : null;
+  for (const { name, value } of next.attributes) {
+    // A hand-over applies to the text that the page was opened with, until a refusal has said that it changed.
+    if (last.getAttribute(name) !== value) live.setAttribute(name === 'data-with' && live.hasAttribute('data-pinned') ? 'data-latest' : name, value);
+  }
+  if (folder !== null) Object.assign(live, { value: folder });
+}
 
 /** @type {(live: Element, next: Element, composing: Node | null) => boolean} */
 function patchChildren(live, next, composing) {
@@ -73,7 +89,7 @@ function patchChildren(live, next, composing) {
     return child;
   });
   for (const child of [...spare.values()].flat()) {
-    if (isBeingWritten(child)) whole = false;
+    if (isInUse(child)) whole = false;
     else child.remove();
   }
   arrange(live, wanted);
