@@ -115,7 +115,7 @@ fn permissions(access: &Access) -> Value {
         let path = literal_pattern(&path.to_string_lossy());
         [format!("{tool}(/{path})"), format!("{tool}(/{path}/**)")]
     };
-    let mut deny = ["Bash(git push *)", "Bash(git * push)", "Bash(git * push *)"].map(str::to_owned).to_vec();
+    let mut deny = ["Bash(git push *)", "Bash(git -* push)", "Bash(git -* push *)"].map(str::to_owned).to_vec();
     deny.extend(
         access
             .hidden

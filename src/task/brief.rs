@@ -113,7 +113,8 @@ pub(super) fn conflicts(files: &[String]) -> String {
     format!(
         "The target branch has moved, and your change conflicts with it in: {}\nYour copy now stands on the new branch, \
          with conflict markers wherever git could set them. Edit those files so that both sides' intent is kept and no \
-         marker remains. No git command is needed.",
+         marker remains. A file without markers is binary, or was deleted on one side: decide what it should be. No git \
+         command is needed.",
         files.join(", ")
     )
 }

@@ -57,10 +57,10 @@ impl Workspace {
         fs::write(own.join("objects/info/alternates"), vault.join("objects").as_os_str().as_encoded_bytes())?;
         fs::write(own.join(format!("refs/heads/offpeak/{task}")), head)?;
         fs::write(own.join("HEAD"), format!("ref: refs/heads/offpeak/{task}\n"))?;
+        let exclude = fs::read_to_string(vault.join("info/exclude")).unwrap_or_default();
+        fs::write(own.join("info/exclude"), exclude + &self.placeholder_patterns())?;
         // The packed refs carry the tags, from which some builds take their version.
-        for file in
-            ["index", "info/exclude", "shallow", "packed-refs"].into_iter().filter(|file| vault.join(file).exists())
-        {
+        for file in ["index", "shallow", "packed-refs"].into_iter().filter(|file| vault.join(file).exists()) {
             fs::copy(vault.join(file), own.join(file))?;
         }
         // git trusts an index entry only if the index is newer than the file, so the copy keeps its age.

@@ -2,7 +2,7 @@
 
 use std::{fs, path::Path};
 
-use super::{Workspace, is_inside, remove};
+use super::{Workspace, is_inside, literal_pattern, remove};
 use crate::base::Result;
 
 const GUARDED: &[&str] = &[
@@ -25,6 +25,12 @@ impl Workspace {
         let guarded = path.iter().any(|part| part == ".claude") || GUARDED.iter().any(|name| path.ends_with(name));
         let is_stub = |file: fs::Metadata| file.is_file() && file.len() == 0 && file.permissions().readonly();
         guarded && self.root().join(path).symlink_metadata().is_ok_and(is_stub)
+    }
+
+    /// Ignore rules for the agent's own git, whose `git add -A` would otherwise fail on them.
+    pub(super) fn placeholder_patterns(&self) -> String {
+        let paths = self.place.sub.ancestors().flat_map(|folder| GUARDED.iter().map(|name| folder.join(name)));
+        paths.map(|path| format!("\n/{}", literal_pattern(&path.to_string_lossy()))).collect()
     }
 
     /// Removes those that were not there before the run. In a person's folder they would break git and editors.
