@@ -95,13 +95,11 @@ impl Queue {
         let real = dir.canonicalize().ok().filter(|real| real.is_dir() && real.to_str().is_some());
         let real = real.ok_or_else(|| workspace::missing_folder(&dir))?;
         let place = repo::locate(&real);
-        // Dotfiles kept in git do not make everything in the home folder one project.
-        let is_stray = || {
-            Repo::at(&place.root).is_some_and(|repo| {
-                repo.git.paths(&["ls-files", "-z", &real.to_string_lossy()]).is_ok_and(|files| files.is_empty())
-            })
-        };
-        let place = if place.root == self.home.user && real != place.root && is_stray() {
+        // Dotfiles kept in git do not make everything in the home folder one project, and nothing lands from a folder
+        // that its repository ignores.
+        let is_stray =
+            |repo: Repo| (place.root == self.home.user || repo.ignores(&real)) && repo.tracks_nothing_in(&real);
+        let place = if real != place.root && Repo::at(&place.root).is_some_and(is_stray) {
             Place { root: real, ..Place::default() }
         } else {
             place

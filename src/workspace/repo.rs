@@ -78,6 +78,15 @@ impl Repo {
         Ok(head)
     }
 
+    pub fn ignores(&self, path: &Path) -> bool {
+        let mut command = self.git.command(&["check-ignore", "-q"]);
+        git::text(command.env_remove("GIT_LITERAL_PATHSPECS").arg(path), &[]).is_ok()
+    }
+
+    pub fn tracks_nothing_in(&self, dir: &Path) -> bool {
+        self.git.paths(&["ls-files", "-z", &dir.to_string_lossy()]).is_ok_and(|files| files.is_empty())
+    }
+
     pub fn tip(&self, branch: &str) -> Result<Option<String>> {
         self.git.ask(&["show-ref", "--verify", "--hash", &format!("refs/heads/{branch}")])
     }
