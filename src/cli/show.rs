@@ -82,9 +82,9 @@ pub fn placement(view: &TaskView, out: &mut Out) -> Result<()> {
         .map(|job| job.branch.as_ref().map_or(" (in place)".to_owned(), |branch| format!(" (lands on {branch})")))
         .unwrap_or_default();
     view.folder.iter().try_for_each(|folder| out.field("Folder", PLAIN, format_args!("{folder}{how}")))?;
-    job.map_or(Ok(()), |job| {
-        out.field("Check", PLAIN, job.check.as_deref().unwrap_or("none, so the change will wait for your approval"))
-    })
+    let is_ahead = !view.task.state.has_ended() && view.task.state != State::Approval;
+    let none = if is_ahead { "none, so the change will wait for your approval" } else { "none" };
+    job.map_or(Ok(()), |job| out.field("Check", PLAIN, job.check.as_deref().unwrap_or(none)))
 }
 
 pub fn task(queue: &Queue, id: TaskId, out: &mut Out) -> Result<()> {

@@ -8,6 +8,7 @@ use super::{
     NewTask, Queue, TaskView,
     add::{self, set_prerequisites},
     added, change, change_by_id, delete,
+    outlook::prerequisite_wait,
 };
 use crate::{
     base::{Error, Result, typed},
@@ -125,7 +126,7 @@ impl Queue {
             Action::Release { fingerprint } => {
                 simple(&|task| expect_shown(&task.fingerprint(), fingerprint.as_deref()).and_then(|()| task.release()))?
             }
-            Action::Run => simple(&Task::run_now)?,
+            Action::Run => self.store.write(|tx| change_by_id(tx, id, |task, tx| self.run_now(tx, task).map(Some)))?,
             Action::Cancel => simple(&Task::cancel)?,
             Action::Retry { fresh } => simple(&|task| task.retry(fresh))?,
             Action::Answer { text, later } => simple(&|task| task.answer(&text, later))?,
@@ -192,6 +193,21 @@ impl Queue {
         })
     }
 
+    /// Refuses a task that cannot start, or "now" would spend past the caps at some unforeseen hour.
+    fn run_now(&self, tx: &mut Tx, task: &mut Task) -> Result<Event> {
+        let event = task.run_now()?;
+        let busy = self.outlook(tx)?.obstacle(task).filter(|reason| reason.code == "folder_busy");
+        let Some(reason) = prerequisite_wait(tx, task)?.or(busy).filter(|_| task.state == State::Queued) else {
+            return Ok(event);
+        };
+        let id = task.id;
+        Err(Error::conflict(
+            "cannot_run_now",
+            say!("{id} cannot run yet.", "{id} はまだ実行できません。").then(&reason.text),
+        )
+        .hint(say!("Settle that task first.", "先にそのタスクを片付けてください。")))
+    }
+
     fn edit(&self, id: TaskId, edit: &Edit) -> Result<Task> {
         let current = self.task(id)?;
         let own_dir = current.place.as_ref().map(|place| place.dir().to_string_lossy().into_owned());
@@ -250,19 +266,28 @@ impl Queue {
             .hint(say!("offpeak show {id} lists them.", "offpeak show {id} で確認できます。"))
         })?;
         let table = if everywhere { "agent".to_owned() } else { format!("folders.{}", place.dir().display()) };
-        for denial in &denials {
+        // One path that has to stay closed does not keep the others from being allowed.
+        let (mut allowed, mut refusal) = (Vec::new(), None);
+        for denial in denials {
             let (key, value) = match denial.kind {
-                DenialKind::Host => ("allow_hosts", denial.name.clone()),
-                _ => ("allow_paths", self.grantable(Path::new(&denial.name), &place)?),
+                DenialKind::Host => ("allow_hosts", Ok(denial.name.clone())),
+                _ => ("allow_paths", self.grantable(Path::new(&denial.name), &place)),
             };
-            Settings::add_to_list(&self.home, &format!("{table}.{key}"), &value)?;
+            match value {
+                Ok(value) => {
+                    Settings::add_to_list(&self.home, &format!("{table}.{key}"), &value)?;
+                    allowed.push(denial);
+                }
+                Err(error) => refusal = Some(error),
+            }
         }
+        refusal.filter(|_| allowed.is_empty()).map_or(Ok(()), Err)?;
         self.store.write(|tx| {
             change_by_id(tx, id, |task, _| {
                 let retried =
                     matches!(task.state, State::Failed | State::Cancelled | State::Approval | State::Question)
                         .then(|| task.retry(false));
-                task.job_mut()?.progress.evidence.denials.retain(|denial| !denials.contains(denial));
+                task.job_mut()?.progress.evidence.denials.retain(|denial| !allowed.contains(denial));
                 retried.transpose()
             })
         })

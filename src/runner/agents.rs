@@ -48,10 +48,13 @@ impl Run<'_> {
         let report = self.converse(site, role, &brief::next_message(task, job));
         self.save(site)?;
         let Report { ending, mut denials, .. } = report?;
-        // What lies in the workspace is guarded by Claude Code itself, and no setting of ours can open it.
-        denials.retain(|Denial { kind, name }| {
-            *kind != DenialKind::Path || !std::path::Path::new(name).starts_with(&self.queue.home.work)
-        });
+        // What is guarded inside the workspace is named too, but not as a path, since no allowance can open it.
+        for denial in denials.iter_mut().filter(|denial| denial.kind == DenialKind::Path) {
+            let path = workspace.dir().join(&denial.name);
+            if let Ok(inside) = path.strip_prefix(workspace.root()).or(path.strip_prefix(&self.queue.home.work)) {
+                *denial = Denial { kind: DenialKind::Tool, name: format!("Write {}", inside.display()) };
+            }
+        }
         match ending {
             Ending::Completed { reply, .. } => {
                 if !progress.conflicted.is_empty() {
