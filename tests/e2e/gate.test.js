@@ -123,6 +123,13 @@ test('a service that is down, or a missing agent, holds the queue and fails no t
   assert.match(await world.ok('status'), /cannot be started/);
 });
 
+test('an unknown model is the task\'s own fault', async (t) => {
+  const { world, mock, id } = await queued(t);
+  await world.ok('edit', id, '--model', 'nope');
+  mock.turns = Array(3).fill({ status: 404 });
+  await world.expect(await world.task('run', id), 'failed', 'unknown_model');
+});
+
 test('an API key in the environment or in the project is never used', async (t) => {
   const key = 'sk-ant-dummy-key';
   const settings = { env: { ANTHROPIC_API_KEY: key, ANTHROPIC_AUTH_TOKEN: key }, apiKeyHelper: `echo ${key}` };

@@ -86,17 +86,19 @@ test('Ctrl-C pauses a manual run in its check, and the next goes on from there',
 });
 
 // A git in front of the real one kills its caller around the step that matters.
-for (const [moment, step, after] of [['before the commit', 'commit-tree *{tree} -p'], ['as the branch moves', 'merge -q'], ['once the branch has moved', 'merge -q', true]]) {
-  test(`kill -9 during landing, ${moment}: the repository is whole and the task lands once`, async (t) => {
-    const world = await World.create(t, { approve: 'ask' });
+const MOMENTS = [['before the commit', 'commit-tree *{tree} -p'], ['as the branch moves', 'merge -q'], ['once the branch has moved', 'merge -q', true]];
+for (const [command, moment, step, after] of ['approve', 'run'].flatMap((command) => MOMENTS.map((moment) => [command, ...moment]))) {
+  test(`kill -9 of ${command} in landing, ${moment}: the repository is whole and the task lands once`, async (t) => {
+    const world = await World.create(t, { approve: command === 'run' ? 'verified' : 'ask' });
     const [app, killed] = [world.repo({ 'a.txt': '' }), join(world.dir, 'killed')];
     await world.script([{ run: ['echo hello > a.txt'] }]);
-    const { id } = await world.expect(await world.work(app, 'Greet', '--check', 'true'), 'approval', 'ask');
+    const id = await world.add(app, 'Greet', '--check', 'true');
+    if (command === 'approve') await world.ok('run');
     const [git, kill] = [`PATH='${world.env.PATH}' git "$@"`, `touch ${killed}; kill -9 $PPID`];
     const pattern = step.replaceAll(' ', '\\ ');
     write(world.dir, { 'bin/git': `#!/bin/sh\ncase "$*" in *${pattern}*) ${after ? `${git}; ${kill}` : `${kill}; ${git}`};; *) ${git};; esac\n` });
     chmodSync(join(world.dir, 'bin/git'), 0o755);
-    await world.start(OFFPEAK, ['approve', id], { env: { PATH: `${world.dir}/bin:${world.env.PATH}` } }).done;
+    await world.start(OFFPEAK, [command, id], { env: { PATH: `${world.dir}/bin:${world.env.PATH}` } }).done;
     assert.ok(existsSync(killed));
 
     await world.serve();

@@ -40,6 +40,7 @@ test('neither the shell nor the file tools read a secret or write outside the fo
   assert.deepEqual(outside.filter(existsSync), []);
   assert.deepEqual(task.evidence.change.files.map((file) => file.path), ['inside', 'link']);
   await world.refuses(/stays closed/, 'allow', task.id, outside[3]);
+  assert.deepEqual((await world.json('allow', task.id)).evidence.denials.map(({ name }) => name), [outside[1], outside[3]]);
 });
 
 test('secrets and the checkout stay closed even if the person\'s own settings allow every file tool', async (t) => {
@@ -123,6 +124,14 @@ test('a denied path and host are shown; one action allows them and retries', asy
   assert.deepEqual(await world.json('config', 'get', 'agent.allow_hosts'), [], 'only for that folder');
 });
 
+test('a guarded file inside the folder is named, though it cannot be allowed', async (t) => {
+  const world = await World.create(t);
+  world.mock.turns = [tool('Write', { file_path: '.claude/settings.json', content: '{}' }), say('Done.')];
+  const task = await world.expect(await world.work(world.repo({ 'a.txt': '' }), 'Configure', '--check', 'true'), 'approval', 'denied');
+  assert.match(task.reason, /denied: Write \.claude\/settings\.json/);
+  assert.doesNotMatch(await world.ok('show', task.id), /offpeak allow/);
+});
+
 test('the agent cannot push, nor harm the person\'s files, stash or branches', async (t) => {
   const world = await World.create(t);
   const [app, remote] = [world.repo({ 'a.txt': 'one\n' }), world.repo({ 'b.txt': '' }, 'remote')];
@@ -138,12 +147,16 @@ test('the agent cannot push, nor harm the person\'s files, stash or branches', a
   world.mock.turns = [
     bash(`${wreck}; git log --format=%s`),
     bash(`cd ${app}; ${wreck}`),
+    bash('touch work; git add -A && git commit -qm "Add a push button" && git show --name-only --format=%s'),
     bash(`git push ${remote} HEAD:refs/heads/pushed`),
+    bash(`git -C . push ${remote} HEAD:refs/heads/pushed`),
     bash(`sh -c 'git push ${remote} HEAD:refs/heads/pushed'`),
     say('Done.'),
   ];
   await world.task('run');
-  assert.match(toolResults(world.mock.of('author').at(-1))[0], /Mine\nStart/, 'git works in the copy');
+  const [history, , committed] = toolResults(world.mock.of('author').at(-1));
+  assert.match(history, /Mine\nStart/, 'git works in the copy');
+  assert.match(committed, /^Add a push button\n\nwork$/m);
   assert.deepEqual(state(), before);
 });
 

@@ -100,6 +100,7 @@ test('a dependant waits for landing, and a full tray stops new changes in that r
   await world.reaches(elsewhere, 'approval');
   await world.expect(await world.json('show', second), 'queued', 'after');
   await world.expect(await world.json('show', third), 'queued', 'too_many_waiting');
+  await world.refuses(/Comes after task-1/, 'run', second);
   await world.ok('approve', first);
   await world.reaches(second, 'approval');
   assert.match(await world.ok('diff', second), /^\+1$/m);

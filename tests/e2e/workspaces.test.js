@@ -1,10 +1,10 @@
 // Working copies that just run, odd repositories, and working in place.
 import assert from 'node:assert/strict';
-import { existsSync, readFileSync, readdirSync, rmSync, symlinkSync } from 'node:fs';
+import { existsSync, readFileSync, readdirSync, rmSync, symlinkSync, utimesSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { bash, say } from './support/mock-api.js';
-import { World, read, write } from './support/world.js';
+import { World, read, until, write } from './support/world.js';
 
 /** With no configuration, the project's own tests fail, the real agent's `fix` mends them, and only `files` land. */
 async function mends(world, dir, check, fix, files) {
@@ -149,7 +149,7 @@ test('in place, discard reverses only the agent\'s edits and refuses by name a f
   write(notes, { 'a.txt': 'old\n', 'b.txt': 'old\n', 'gone.txt': 'old\n', '.gitignore': '.env\n', '.env': 'old\n' });
   await world.script([{ when: 'sends it back', run: ['touch second'] }, { run: ['echo agent | tee a.txt .env; rm gone.txt'] }]);
   const { id } = await world.expect(await world.work(notes, 'Edit'), 'approval', 'no_check');
-  await world.expect(await world.work(notes, 'Kept out'), 'queued', 'folder_busy');
+  await world.refuses(/unfinished work in this folder/, 'run', await world.add(notes, 'Kept out'));
   write(notes, { 'b.txt': 'mine\n' });
   await world.task('revise', id, 'More');
   assert.doesNotMatch(await world.ok('diff', id), /mine/);
@@ -161,6 +161,32 @@ test('in place, discard reverses only the agent\'s edits and refuses by name a f
   await world.expect(await world.task('discard', id), 'cancelled', 'discarded');
   assert.deepEqual(['a.txt', 'b.txt', 'gone.txt', '.env'].map((name) => read(notes, name)), ['old\n', 'mine\n', 'old\n', 'old\n']);
   assert.ok(!existsSync(join(notes, 'second')));
+});
+
+test('a folder that its repository ignores is worked on in place, since nothing could land from it', async (t) => {
+  const world = await World.create(t);
+  const app = world.repo({ '.gitignore': 'scratch\n', 'scratch/toy/a.txt': '' });
+  await world.script([{ run: ['echo hello > a.txt'] }]);
+  await world.expect(await world.work(join(app, 'scratch/toy'), 'Greet', '--check', 'true'), 'done');
+  assert.equal(read(app, 'scratch/toy/a.txt'), 'hello\n');
+});
+
+test('clean-up removes an idle copy, but follows no link and keeps unlanded work', async (t) => {
+  const world = await World.create(t);
+  const app = world.repo({ 'a.txt': '' });
+  write(world.dir, { 'precious/file': 'kept' });
+  await world.script([{ when: 'sends it back', run: ['echo again >> a.txt'] }, { run: [`echo hello > a.txt; ln -s ${world.dir}/precious link`] }]);
+  const { id } = await world.expect(await world.work(app, 'Greet'), 'approval', 'no_check');
+  const base = join(world.data, 'work', readdirSync(join(world.data, 'work'))[0]);
+  assert.ok(existsSync(join(base, 'copy/app/link')));
+  utimesSync(join(base, 'vault.git/info/exclude'), 1, 1);
+  await world.serve();
+  await until('the copy to go', () => !existsSync(join(base, 'copy')));
+
+  await world.ok('revise', id, 'More');
+  await world.reaches(id, 'approval');
+  await world.expect(await world.task('approve', id), 'done');
+  assert.deepEqual([read(app, 'a.txt'), read(world.dir, 'precious/file')], ['hello\nagain\n', 'kept']);
 });
 
 test('the home folder and / are refused, and a folder that vanished fails its task by name', async (t) => {
