@@ -112,7 +112,8 @@ impl Claude<'_> {
                 Output::Idle => {}
             }
             let signals = std::mem::take(&mut stream.signals).into_iter().chain([Signal::Tick(heard.elapsed())]);
-            if signals.fold(false, |stop, signal| watch(signal).is_break() || stop) {
+            // The watcher hears every signal, also those after one at which it asks to stop.
+            if signals.map(&mut *watch).filter(ControlFlow::is_break).count() > 0 {
                 stream.interrupt(Ending::Stopped);
             }
             if deadline.is_some_and(|deadline| Instant::now() > deadline) {

@@ -58,6 +58,9 @@ impl Detail {
     }
 }
 
+/// An event, with its task's title.
+type TitledEntry = (Entry, Option<String>);
+
 impl Queue {
     pub fn list(&self, filter: &Filter) -> Result<Listing> {
         Ok(self.lists(std::slice::from_ref(filter))?.pop().unwrap_or_default())
@@ -96,7 +99,7 @@ impl Queue {
 
     /// Events that the person should hear of, after the one with id `after`; and the id to go on from.
     /// With no `after`, only that id.
-    pub fn notices(&self, after: Option<i64>) -> Result<(Vec<(Entry, Option<String>)>, i64)> {
+    pub fn notices(&self, after: Option<i64>) -> Result<(Vec<TitledEntry>, i64)> {
         const BATCH: usize = 100;
         self.store.read(|tx| {
             let last = tx.last_event()?;

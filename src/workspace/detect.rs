@@ -143,7 +143,9 @@ pub fn articles(dir: &Path) -> Vec<String> {
 mod tests {
     use super::*;
 
-    fn folder(files: &[(&str, &str)], sub: &str) -> (tempfile::TempDir, Place) {
+    type Files<'a> = &'a [(&'a str, &'a str)];
+
+    fn folder(files: Files, sub: &str) -> (tempfile::TempDir, Place) {
         let dir = tempfile::tempdir().unwrap();
         for (name, content) in files {
             fs::create_dir_all(dir.path().join(name).parent().unwrap()).unwrap();
@@ -155,7 +157,7 @@ mod tests {
 
     #[test]
     fn each_ecosystem_is_recognised() {
-        let cases: [(&[(&str, &str)], &[&str]); 7] = [
+        let cases: [(Files, &[&str]); 7] = [
             (&[("Cargo.toml", "")], &["cargo test"]),
             (&[("package.json", r#"{"scripts":{"test":"echo \"Error: no test specified\""}}"#)], &[]),
             (
