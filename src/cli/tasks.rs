@@ -35,7 +35,12 @@ pub fn run(queue: &Arc<Queue>, command: TaskCommand, out: &mut Out) -> Result<()
         TaskCommand::Log { id, follow } => return follow::log(queue, id, follow, out),
         TaskCommand::Diff { id } => return show::diff(queue, id, out),
         TaskCommand::Rm { ids } => {
-            ids.iter().try_for_each(|id| queue.task(*id)?.expect_deletable())?;
+            for id in &ids {
+                let task = queue.task(*id)?;
+                // Deleting it would get an agent past a checkpoint.
+                (task.checkpoint && task.state != State::Done).then(input::expect_person).transpose()?;
+                task.expect_deletable()?;
+            }
             ids.iter().try_for_each(|id| queue.act(*id, Action::Delete).map(drop))?;
             return out.either(
                 &ids,
@@ -128,6 +133,7 @@ fn show_what_will_run(queue: &Queue, id: TaskId, out: &mut Out) -> Result<Option
     let task = queue.task(id)?;
     if !out.json && (task.is_proposal() || task.job.is_none()) {
         out.styled(DIM, format_args!("{}\n{}", task.title, task.prompt))?;
+        [&task.tools, &task.rules].into_iter().flatten().try_for_each(|advice| out.styled(DIM, advice))?;
     }
     Ok(Some(task.fingerprint()))
 }
