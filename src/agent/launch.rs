@@ -1,6 +1,7 @@
 //! Claude Code's command line. Every flag is passed on every launch, since a resumed session keeps none.
 
 use std::{
+    ffi::OsString,
     path::Path,
     process::{Command, Stdio},
 };
@@ -38,7 +39,7 @@ impl Claude<'_> {
         // A path with spaces needs no quotes.
         let words = if expand(typed).is_file() { Some(vec![typed.clone()]) } else { shlex::split(typed) };
         let words = words.filter(|words| !words.is_empty()).ok_or_else(|| self.missing(&"it is not a command"))?;
-        // Found from here, not from the workspace, whose own programs come first on the agent's PATH.
+        // Found from here, since the command runs in the workspace.
         let mut command = Command::new(which::which(expand(&words[0])).map_err(|_| self.missing(&"not found"))?);
         command.args(&words[1..]).current_dir(self.dir).stdin(Stdio::piped());
         confine::prepare(&mut command, self.marker);
@@ -60,8 +61,8 @@ impl Claude<'_> {
         let mut overrides = self.overrides();
         command.args(STREAMING).args(model.map(|model| format!("--model={model}")));
         match role {
-            Role::Author { session, rules, access, mcp, env } => {
-                command.envs(env.iter().cloned()).args(session.map(|session| format!("--resume={session}")));
+            Role::Author { session, rules, access, mcp, shell_file } => {
+                command.env("CLAUDE_ENV_FILE", shell_file).args(session.map(|session| format!("--resume={session}")));
                 command.args([
                     "--tools",
                     AUTHOR_TOOLS,
@@ -107,6 +108,16 @@ impl Claude<'_> {
         }
         json!({ "env": BILLING_VARIABLES.iter().map(|name| (*name, "")).collect::<Value>(), "apiKeyHelper": "" })
     }
+}
+
+/// Writes variables for the agent's shell alone. Claude Code itself must not get them: it runs outside the sandbox,
+/// and they put programs that the agent can edit on its PATH.
+pub fn write_shell_file(path: &Path, variables: &[(OsString, OsString)]) -> Result<()> {
+    let export = |(name, value): &(OsString, OsString)| {
+        Some(format!("export {}={}\n", name.to_str()?, shlex::try_quote(value.to_str()?).ok()?))
+    };
+    // The sandbox brings a temporary folder of its own.
+    Ok(std::fs::write(path, variables.iter().filter(|(name, _)| name != "TMPDIR").filter_map(export).collect::<String>())?)
 }
 
 /// Rules for the file tools, which the sandbox does not cover.

@@ -6,7 +6,6 @@ mod stream;
 mod usage;
 
 use std::{
-    ffi::OsString,
     ops::ControlFlow,
     path::Path,
     time::{Duration, Instant},
@@ -15,7 +14,7 @@ use std::{
 use serde_json::Value;
 
 use self::stream::Stream;
-pub use self::usage::UsageNews;
+pub use self::{launch::write_shell_file, usage::UsageNews};
 use crate::{
     base::{Error, Result, Text, limits},
     process::{Child, Lines, Output, Pipe, confine::Access, sweep},
@@ -38,7 +37,7 @@ pub struct Claude<'a> {
 #[derive(Clone, Copy)]
 pub enum Role<'a> {
     /// Edits files and runs commands, in a conversation that can be continued.
-    Author { session: Option<&'a str>, rules: &'a str, access: &'a Access, mcp: bool, env: &'a [(OsString, OsString)] },
+    Author { session: Option<&'a str>, rules: &'a str, access: &'a Access, mcp: bool, shell_file: &'a Path },
     /// Can only read the folder, and answers in a fixed shape.
     Reader { schema: &'a Value },
     /// Has no tools at all.

@@ -100,7 +100,7 @@ fn run(cli: Cli, out: &mut Out) -> Result<()> {
             Ok(out.write_all(&script)?)
         }
         Command::Reap { marker } => {
-            crate::process::Reaper::wait_and_sweep(&marker);
+            crate::process::Reaper::watch(&marker);
             Ok(())
         }
         Command::ScriptedAgent { script, flags } => crate::agent::scripted::play(&script, &flags),

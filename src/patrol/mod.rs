@@ -219,16 +219,16 @@ impl Patrol {
             self.count_visit(&dir);
             self.last = Some(visit);
         }
+        if !round.candidates.is_empty() && task.state == State::Done && self.target(&dir).is_ok() {
+            // A survey that was retried by hand adds to what waits, and never replaces it.
+            let picks = self.picks.get_or_insert(Picks { survey: task.id, dir: dir.clone(), candidates: Vec::new() });
+            picks.candidates.extend(round.candidates.iter().filter(|_| picks.dir == dir).cloned());
+        }
         let Some(last) = self.last.as_mut().filter(|last| last.task == task.id) else { return };
         last.result = Some(result);
         let cursor = last.articles.last().cloned();
-        if task.state == State::Done
-            && let Ok(target) = self.target(&dir)
-        {
+        if task.state == State::Done && let Ok(target) = self.target(&dir) {
             target.cursor = cursor;
-            if !round.candidates.is_empty() && self.picks.is_none() {
-                self.picks = Some(Picks { survey: task.id, dir, candidates: round.candidates.clone() });
-            }
         }
     }
 

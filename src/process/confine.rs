@@ -105,9 +105,10 @@ impl Access {
     /// A command that runs `sh -c script` under these rules.
     pub fn shell(&self, script: &str) -> Command {
         let (program, args) = if cfg!(target_os = "macos") {
-            ("/usr/bin/sandbox-exec", self.seatbelt())
+            ("/usr/bin/sandbox-exec".into(), self.seatbelt())
         } else {
-            ("bwrap", self.bubblewrap())
+            // By our own PATH: the command's begins with folders that the agent can write.
+            (which::which("bwrap").unwrap_or("/usr/bin/bwrap".into()), self.bubblewrap())
         };
         let mut command = Command::new(program);
         command.args(args).args(["/bin/sh", "-c", script]);
@@ -136,10 +137,10 @@ impl Access {
     /// Later rules win. Paths travel as parameters, so that none needs quoting.
     fn seatbelt(&self) -> Vec<OsString> {
         let mut profile = String::from(
-            "(version 1)(allow default)(deny file-write*)(allow file-write* (subpath \"/dev\"))(deny appleevent-send)\
-             (deny lsopen)(deny mach-lookup (global-name \"com.apple.SecurityServer\"))",
+            "(version 1)(allow default)(deny file-write*)(allow file-write* (subpath \"/dev\"))(deny appleevent-send)(deny lsopen)",
         );
-        let (mut args, writable) = (Vec::new(), self.all_writable());
+        // The system's tools use the user's temporary folder whatever TMPDIR says.
+        let (mut args, writable) = (Vec::new(), [self.all_writable(), vec![env::temp_dir()]].concat());
         let rules = [
             ("allow file-write*", &writable),
             ("deny file-write*", &self.read_only),

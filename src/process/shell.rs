@@ -5,16 +5,18 @@ use std::{
     ops::ControlFlow,
     path::Path,
     process::{Command, Stdio},
+    sync::Mutex,
     time::{Duration, Instant},
 };
 
 use super::{
     Child, Lines, Output,
     confine::{self, Access},
+    marker::Family,
     sweep,
 };
 use crate::{
-    base::{Error, Result, printable},
+    base::{Error, Result, lock, printable},
     task::{evidence::CheckRun, reply::Excerpt},
 };
 
@@ -37,9 +39,34 @@ pub enum Ran {
     Stopped,
 }
 
+/// The markers of the untrusted commands that this process is running.
+static UNTRUSTED: Mutex<Vec<String>> = Mutex::new(Vec::new());
+
+struct Listed<'a>(&'a str);
+
+impl<'a> Listed<'a> {
+    fn new(marker: &'a str) -> Self {
+        lock(&UNTRUSTED).push(marker.to_owned());
+        Self(marker)
+    }
+}
+
+impl Drop for Listed<'_> {
+    fn drop(&mut self) {
+        lock(&UNTRUSTED).retain(|marker| marker != self.0);
+    }
+}
+
+/// The processes that are executing an agent's code for us right now.
+pub fn untrusted_processes() -> Vec<u32> {
+    let markers = lock(&UNTRUSTED).clone();
+    markers.iter().flat_map(|marker| Family::new(marker, None).members(|_| ())).collect()
+}
+
 impl Shell<'_> {
     /// `watch` gets each line, and `None` several times a second.
     pub fn run(&self, script: &str, watch: &mut dyn FnMut(Option<&str>) -> ControlFlow<()>) -> Result<Ran> {
+        let _listed = self.untrusted.then(|| Listed::new(self.marker));
         let mut child = Child::spawn(&mut self.command(script)).map_err(Error::at(self.dir))?;
         // `Instant` stands still while the machine sleeps, so sleep is not taken for silence.
         let (started, mut heard) = (Instant::now(), Instant::now());
@@ -69,7 +96,10 @@ impl Shell<'_> {
                 break None;
             }
         };
-        sweep(self.marker, status.is_none().then(|| child.id()));
+        // The person's own command may mean to leave a server running.
+        if self.untrusted || status.is_none() {
+            sweep(self.marker, status.is_none().then(|| child.id()));
+        }
         let run = CheckRun {
             exit_code: status.and_then(|status| status.code()),
             output: excerpt.finish(),
@@ -83,8 +113,9 @@ impl Shell<'_> {
     }
 
     fn command(&self, script: &str) -> Command {
-        // One stream keeps errors in their place among the output.
-        let script = format!("exec 2>&1\n{script}");
+        // One stream keeps errors in their place among the output. macOS hides the environment of its own programs,
+        // so the marker is in the shell's arguments too, and the last line keeps that shell from being replaced.
+        let script = format!("exec 2>&1 # {}={}\n{script}\nexit $?", super::MARKER_VARIABLE, self.marker);
         let mut command = match self.access {
             Some(access) => access.shell(&script),
             None => {

@@ -44,6 +44,13 @@ impl Queue {
     pub fn add(&self, new: &NewTask) -> Result<Added> {
         let mut notes = Vec::new();
         let mut task = self.draft(new, &mut notes)?;
+        let copied = task.place.as_ref().filter(|_| task.job.as_ref().is_some_and(|job| !job.in_place()));
+        if let Some(count @ 1..) = copied.map(|place| Repo::expect(&place.root)?.uncommitted()).transpose()? {
+            notes.push(say!(
+                "The task will not see your uncommitted changes ({count}). Commit them first if it needs them.",
+                "未コミットの変更（{count} 件）はタスクから見えません。必要なら先にコミットしてください。"
+            ));
+        }
         if new.hold {
             task.hold()?;
         }
@@ -165,12 +172,6 @@ impl Queue {
                         .then(|| say!("The repository has no commit yet.", "リポジトリにまだコミットがありません。")),
                 );
             }
-        }
-        if let (false, count @ 1..) = (job.in_place(), head.uncommitted) {
-            notes.push(say!(
-                "The task will not see your uncommitted changes ({count}). Commit them first if it needs them.",
-                "未コミットの変更（{count} 件）はタスクから見えません。必要なら先にコミットしてください。"
-            ));
         }
         Ok(job)
     }

@@ -39,7 +39,7 @@ impl Queue {
         let account: Account = tx.get_or_default(&settings.machine.account)?;
         let mut limits = settings.limits();
         if account.paid_extra && !settings.quota.allow_paid {
-            [&mut limits.five_hour_cap, &mut limits.weekly_cap, &mut limits.pause_at]
+            [&mut limits.five_hour_cap, &mut limits.weekly_cap, &mut limits.pause_at, &mut limits.spent_at]
                 .into_iter()
                 .for_each(|cap| *cap = cap.min(PAID_MARGIN));
         }
@@ -112,6 +112,7 @@ impl Outlook {
                 five_hour_cap: PAID_MARGIN,
                 weekly_cap: PAID_MARGIN,
                 pause_at: PAID_MARGIN,
+spent_at: PAID_MARGIN,
                 pacing: false,
                 ..Limits::default()
             };

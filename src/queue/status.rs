@@ -18,7 +18,6 @@ use crate::{
 
 pub struct Status {
     pub now: Time,
-    pub zone: jiff::tz::TimeZone,
     /// What the queue is doing, or why it is not.
     pub summary: Reason,
     pub paused: bool,
@@ -48,7 +47,6 @@ impl Queue {
             let (queue, workers) = (tx.tally(Some(Audience::Queue), None)?, tx.tally(Some(Audience::Workers), None)?);
             Ok(Status {
                 now: outlook.now,
-                zone: outlook.zone.clone(),
                 summary: summary(tx, &viewer, &running, next.as_ref())?,
                 paused: outlook.control.paused,
                 daemon: viewer.daemon,

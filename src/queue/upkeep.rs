@@ -40,15 +40,15 @@ impl Queue {
         })
     }
 
-    /// This machine's errands, each with how long ago its task last changed.
-    pub fn errands(&self) -> Result<Vec<(TaskId, i64)>> {
+    /// The tasks with an errand for this machine.
+    pub fn errands(&self) -> Result<Vec<TaskId>> {
         self.store.read(|tx| {
             let is_ours = |task: &Task| {
                 task.progress().is_some_and(|progress| {
                     progress.errand.is_some() && progress.machine.as_ref() == Some(&self.machine)
                 })
             };
-            Ok(tx.busy()?.into_iter().filter(is_ours).map(|task| (task.id, tx.now - task.updated_at)).collect())
+            Ok(tx.busy()?.into_iter().filter(is_ours).map(|task| task.id).collect())
         })
     }
 
@@ -94,13 +94,13 @@ impl Queue {
         })
     }
 
-    /// The last event that this machine has notified of.
-    pub fn notified(&self) -> Result<i64> {
-        Ok(self.store.read(|tx| tx.get_or_default::<Notified>(&self.machine))?.0)
+    /// The last event that this machine has sent through `channel`.
+    pub fn notified(&self, channel: &str) -> Result<i64> {
+        Ok(self.store.read(|tx| tx.get_or_default::<Notified>(&format!("{} {channel}", self.machine)))?.0)
     }
 
-    pub fn set_notified(&self, event: i64) -> Result<()> {
-        self.store.write(|tx| tx.put(&self.machine, &Notified(event)))
+    pub fn set_notified(&self, channel: &str, event: i64) -> Result<()> {
+        self.store.write(|tx| tx.put(&format!("{} {channel}", self.machine), &Notified(event)))
     }
 
     /// Records time lost to sleep, if there was work to do.

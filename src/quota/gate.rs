@@ -17,13 +17,15 @@ pub struct Limits {
     pub five_hour_cap: f64,
     pub weekly_cap: f64,
     pub pause_at: f64,
+    /// Where a window counts as spent: short of 100 if going past it would cost money.
+    pub spent_at: f64,
     pub pacing: bool,
     pub hours: Hours,
 }
 
 impl Default for Limits {
     fn default() -> Self {
-        Limits { five_hour_cap: 50.0, weekly_cap: 80.0, pause_at: 90.0, pacing: true, hours: Hours::default() }
+        Limits { five_hour_cap: 50.0, weekly_cap: 80.0, pause_at: 90.0, spent_at: 100.0, pacing: true, hours: Hours::default() }
     }
 }
 
@@ -135,7 +137,7 @@ impl Gate<'_> {
     fn model_cap(&self, model: Option<&str>, cap: f64) -> Option<Wait> {
         let name = model.map(str::to_lowercase);
         // An unnamed model may be any of them, but only a window that is spent is worth holding every task for.
-        let cap = if name.is_some() { cap } else { 100.0 };
+        let cap = if name.is_some() { cap } else { self.limits.spent_at };
         let windows = self.reading?.models.iter();
         let applying = windows.filter(|scoped| name.as_ref().is_none_or(|name| name.contains(&scoped.model)));
         longest(applying.map(|scoped| {

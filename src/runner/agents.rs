@@ -1,13 +1,13 @@
 //! The steps that spend quota: the author's work, the review, and a patrol's survey.
 
-use std::time::Duration;
+use std::time::{Duration, Instant, SystemTime};
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::run::{Run, Site, halted};
 use crate::{
-    agent::{Claude, Ending, Report, Role, Signal},
+    agent::{self, Claude, Ending, Report, Role, Signal},
     base::{Error, Result, clip},
     queue::Pause,
     say,
@@ -26,6 +26,7 @@ impl Run<'_> {
         let (base, head) = (progress.base.as_deref().unwrap_or_default(), progress.head.as_deref().unwrap_or_default());
         self.furnish(site, head)?;
         let absorbed = job.in_place().then(|| workspace.absorb_persons_edits(base, head)).transpose()?;
+        workspace.mark_alive()?;
         absorbed.iter().try_for_each(|(_, head, _)| workspace.keep(self.id, head))?;
         self.queue.note(self.id, self.marker, None, |progress, _| {
             if let Some((base, head, entangled)) = absorbed {
@@ -36,16 +37,12 @@ impl Run<'_> {
         })?;
         self.clean_at = None;
 
-        let (rules, mut env) = (
-            brief::house_rules(job),
-            crate::workspace::environment(site.place, workspace.root(), &workspace.scratch()),
-        );
-        // Claude Code makes its own temporary folder, where the sockets of its sandbox need a short path.
-        env.retain(|(name, _)| name != "TMPDIR");
-        let mcp = site.settings.folder(site.place).mcp;
-        let role =
-            Role::Author { session: progress.session.as_deref(), rules: &rules, access: &site.access, mcp, env: &env };
+        let (rules, mcp) = (brief::house_rules(job), site.settings.folder(site.place).mcp);
+        let shell_file = workspace.shell_file();
+        agent::write_shell_file(&shell_file, &crate::workspace::environment(site.place, workspace.root(), &workspace.scratch()))?;
+        let role = Role::Author { session: progress.session.as_deref(), rules: &rules, access: &site.access, mcp, shell_file: &shell_file };
         let report = self.converse(site, role, &brief::next_message(task, job));
+        workspace.mark_alive()?;
         self.save(site)?;
         let Report { ending, mut denials, .. } = report?;
         // What is guarded inside the workspace is named too, but not as a path, since no allowance can open it.
@@ -121,20 +118,18 @@ impl Run<'_> {
             site.workspace.dir()
         };
         let patience = Duration::from_secs(settings.agent.silence_minutes * 60);
-        let (mut flagged, mut last_news) = (false, None);
+        let (mut flagged, mut last_news, mut spoke, mut marked) = (false, None, SystemTime::now(), Instant::now());
         let report = Claude { settings, marker, dir: &dir }.run(role, model(site), message, &mut |signal| {
             // A write that fails here costs a detail, and the step's outcome will meet the cause.
             let _ = match signal {
                 Signal::Log(line) => {
+                    spoke = SystemTime::now();
                     self.journal.line(&line);
                     Ok(())
                 }
-                Signal::Began(session) => queue.note_trouble(None).and_then(|()| {
-                    let begin = |progress: &mut crate::task::Progress, _| {
-                        (progress.session, progress.delivered) = (Some(session), true)
-                    };
-                    is_author.then(|| queue.note(id, marker, None, begin)).transpose().map(drop)
-                }),
+                Signal::Began(session) if is_author => {
+                    queue.note(id, marker, None, |progress, _| (progress.session, progress.delivered) = (Some(session), true)).map(drop)
+                }
                 Signal::Usage(news) => {
                     last_news = Some(news.clone());
                     queue.note_usage(Some(news), 0.0).map(|()| self.journal.look(false))
@@ -153,14 +148,23 @@ impl Run<'_> {
                         })
                         .map(drop)
                 }
-                Signal::Tick(_) => Ok(()),
+                Signal::Tick(_) if marked.elapsed() > Duration::from_secs(1) => {
+                    marked = Instant::now();
+                    site.workspace.mark_alive()
+                }
+                Signal::Began(_) | Signal::Tick(_) => Ok(()),
             };
             self.journal.tick()
         })?;
         let known = if is_author { site.job.progress.spent.session_dollars } else { 0.0 };
         let dollars = (report.dollars - known).max(0.0);
-        // Events come only on change, so the last one still holds at the end of the run.
-        queue.note_usage(last_news, dollars)?;
+        // Events come only on change, so the last one still holds if the model has just answered.
+        let answered = matches!(report.ending, Ending::Completed { .. } | Ending::Stopped | Ending::Limit);
+        let is_current = answered && spoke.elapsed().is_ok_and(|silence| silence < Duration::from_secs(60));
+        queue.note_usage(last_news.filter(|_| is_current), dollars)?;
+        if matches!(report.ending, Ending::Completed { .. }) {
+            queue.note_trouble(None)?;
+        }
         queue.note(id, marker, None, |progress, _| {
             progress.spent.dollars += dollars;
             progress.spent.session_dollars += if is_author && progress.session.is_some() { dollars } else { 0.0 };

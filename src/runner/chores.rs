@@ -6,12 +6,13 @@ use std::{
 };
 
 use crate::{
-    base::{MINUTE, Result},
+    base::Result,
     queue::Queue,
     task::TaskId,
 };
 
 const TICK: Duration = Duration::from_secs(2);
+const EAGER_FOR: Duration = Duration::from_secs(600);
 const BACKUP_EVERY: Duration = Duration::from_secs(24 * 3600);
 /// A gap between wall time and running time that only sleep, or a clock being set, explains.
 const SLEEP: Duration = Duration::from_secs(120);
@@ -39,15 +40,15 @@ pub fn serve(queue: &Queue) -> ! {
 }
 
 /// A refused landing is tried again often while the person is likely at it, and then rarely.
-fn run_errands(queue: &Queue, tried: &mut HashMap<TaskId, Instant>) -> Result<()> {
+fn run_errands(queue: &Queue, tried: &mut HashMap<TaskId, [Instant; 2]>) -> Result<()> {
     let errands = queue.errands()?;
-    tried.retain(|id, _| errands.iter().any(|(errand, _)| errand == id));
-    for (id, age) in errands {
-        let pause = Duration::from_secs(if age < 10 * MINUTE { 2 } else { 30 });
-        if tried.get(&id).is_none_or(|last| last.elapsed() > pause) {
+    tried.retain(|id, _| errands.contains(id));
+    for id in errands {
+        let is_due = |[first, last]: &[Instant; 2]| last.elapsed() > if first.elapsed() < EAGER_FOR { TICK } else { 15 * TICK };
+        if tried.get(&id).is_none_or(is_due) {
             // A refusal is stored on the task.
             let _ = queue.run_errand(id);
-            tried.insert(id, Instant::now());
+            tried.entry(id).or_insert([Instant::now(); 2])[1] = Instant::now();
         }
     }
     Ok(())

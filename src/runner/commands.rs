@@ -8,17 +8,16 @@ use crate::{
     process::shell::{Ran, Shell},
     say,
     settings::Permissions,
-    task::{Outcome, Place, RoundKind, Suite, evidence::CheckRun},
+    task::{Outcome, Place, RoundKind, Step, Suite, evidence::CheckRun},
     workspace::{self, detect, git::named},
 };
 
-const DEPENDENCY_FILES: [&str; 5] = ["package.json", "package-lock.json", "pnpm-lock.yaml", "yarn.lock", "bun.lock"];
 
 impl Run<'_> {
     fn shell(&mut self, site: &Site, sub: &Path, command: &str) -> Result<CheckRun> {
         let Site { workspace, settings, .. } = site;
         let confined = settings.agent.permissions == Permissions::Sandbox && settings.folder(site.place).confine;
-        let env = workspace::environment(site.place, workspace.root(), &workspace.scratch());
+        let env = workspace::environment(&Place { sub: sub.to_owned(), ..site.place.clone() }, workspace.root(), &workspace.scratch());
         let silence = settings.check.silence_seconds;
         let dir = workspace.root().join(sub);
         let shell = Shell {
@@ -66,12 +65,11 @@ impl Run<'_> {
             return Ok(());
         }
         let files = &job.progress.evidence.change.files;
-        let manifest_changed =
-            files.iter().any(|file| DEPENDENCY_FILES.iter().any(|name| Path::new(&file.path).ends_with(name)));
+        let manifest_changed = files.iter().any(|file| detect::MANIFESTS.iter().any(|name| Path::new(&file.path).ends_with(name)));
         let configured = site.settings.folder(place).setup;
         let copy = Place { root: workspace.root().to_owned(), ..Place::clone(place) };
         let command = if configured.is_empty() { detect::setup(&copy, manifest_changed) } else { configured.clone() };
-        workspace.ensure_set_up(&command, || {
+        workspace.ensure_set_up(&command, manifest_changed && job.progress.step == Step::Check, || {
             if command.is_empty() {
                 return Ok(true);
             }
@@ -97,7 +95,12 @@ impl Run<'_> {
 
     fn run_check(&mut self, site: &Site) -> Result<Option<CheckRun>> {
         let Some(command) = &site.job.check else { return Ok(None) };
-        let run = self.shell(site, &site.place.sub, command)?;
+        self.test(site, &site.place.sub, command).map(Some)
+    }
+
+    /// A command that cannot run at all says nothing about the code, so that is an error and not a failed run.
+    fn test(&mut self, site: &Site, sub: &Path, command: &str) -> Result<CheckRun> {
+        let run = self.shell(site, sub, command)?;
         match run.could_not_start().map(|said| clip(said.trim(), 200)) {
             Some(said) => Err(Error::failed(
                 "check_cannot_run",
@@ -107,7 +110,7 @@ impl Run<'_> {
                 "Correct the check or install what it needs, then requeue.",
                 "チェックを直すか、必要なものを入れてからキューに戻してください。"
             ))),
-            None => Ok(Some(run)),
+            None => Ok(run),
         }
     }
 
@@ -132,7 +135,17 @@ impl Run<'_> {
 
     pub(super) fn check(&mut self, site: &Site) -> Result<Outcome> {
         self.furnish(site, site.job.progress.head.as_deref().unwrap_or_default())?;
-        Ok(self.run_check(site)?.map_or(Outcome::Unchecked, Outcome::Checked))
+        let Some(run) = self.run_check(site)? else { return Ok(Outcome::Unchecked) };
+        // A check that formats, generates or locks has passed on files of its own making, so those must land too.
+        let progress = &site.job.progress;
+        if run.passed() && progress.has_change() && !site.job.in_place() {
+            let base = progress.base.clone().unwrap_or_default();
+            if let Some(head) = site.workspace.save_tracked(&base)?.filter(|head| Some(head) != progress.head.as_ref()) {
+                self.journal.line("What the check or the set-up did to tracked files is now part of the change.");
+                self.store(site, base, head)?;
+            }
+        }
+        Ok(Outcome::Checked(run))
     }
 
     /// The app, other than a round's own target, that fails its tests.
@@ -140,12 +153,12 @@ impl Run<'_> {
         let Some(round) = &site.job.round else { return Ok(None) };
         let whole = round.suite.clone().map(|command| Suite { sub: Default::default(), command });
         if let Some(whole) = &whole
-            && self.shell(site, &whole.sub, &whole.command)?.passed()
+            && self.test(site, &whole.sub, &whole.command)?.passed()
         {
             return Ok(None);
         }
         for neighbour in &round.neighbours {
-            if !self.shell(site, &neighbour.sub, &neighbour.command)?.passed() {
+            if !self.test(site, &neighbour.sub, &neighbour.command)?.passed() {
                 return Ok(Some(neighbour.clone()));
             }
         }

@@ -40,13 +40,22 @@ pub struct Runner {
     stop: Arc<AtomicBool>,
     /// The marker of the run under way.
     current: Arc<Mutex<Option<String>>>,
+    /// Set once that run's processes have been ended for want of the database.
+    cut_off: Arc<AtomicBool>,
     awake: Awake,
     tidied: Option<Instant>,
 }
 
 impl Runner {
     pub fn new(queue: Arc<Queue>, stop: Arc<AtomicBool>) -> Result<Self> {
-        let runner = Self { queue, stop, current: Arc::default(), awake: Awake::default(), tidied: None };
+        let runner = Self {
+            queue,
+            stop,
+            current: Arc::default(),
+            cut_off: Arc::default(),
+            awake: Awake::default(),
+            tidied: None,
+        };
         if runner.queue.is_shared() {
             runner.queue.heartbeat()?;
             runner.keep_lease();
@@ -107,8 +116,9 @@ impl Runner {
             return Ok(false);
         }
         self.stay_awake(Some(0));
+        self.cut_off.store(false, Ordering::SeqCst);
         *lock(&self.current) = Some(marker.clone());
-        let result = Run::new(&self.queue, id, &marker, &self.stop).execute();
+        let result = Run::new(&self.queue, id, &marker, &self.stop).execute(&self.cut_off);
         *lock(&self.current) = None;
         match result {
             Err(error) if error.code != "superseded" => Err(error),
@@ -152,13 +162,16 @@ impl Runner {
                 std::thread::sleep((lease(&queue) / 10).min(Duration::from_secs(3)));
             }
         });
-        let (queue, current) = (self.queue.clone(), self.current.clone());
+        let (queue, current, cut_off) = (self.queue.clone(), self.current.clone(), self.cut_off.clone());
         std::thread::spawn(move || {
             loop {
                 std::thread::sleep(Duration::from_millis(500));
                 let lapsing = lock(&confirmed).elapsed().is_ok_and(|silence| silence > lease(&queue) / 2);
                 let marker = lock(&current).clone().filter(|_| lapsing);
-                marker.map(|marker| sweep(&marker, None));
+                if let Some(marker) = marker {
+                    cut_off.store(true, Ordering::SeqCst);
+                    sweep(&marker, None);
+                }
             }
         });
     }
@@ -173,7 +186,7 @@ pub fn recover(queue: &Queue) -> Result<()> {
 fn put_in_order(queue: &Queue) -> Result<bool> {
     let abandoned = queue.abandoned()?;
     for task in &abandoned {
-        task.progress().and_then(|progress| progress.lease.as_ref()).map(|lease| sweep(&lease.marker, None));
+        task.progress().iter().filter_map(|progress| progress.lease.as_ref()).for_each(|lease| sweep(&lease.marker, None));
         let marker = random_token();
         queue.adopt(task.id, &marker)?;
         Run::new(queue, task.id, &marker, &AtomicBool::new(false)).recover()?;

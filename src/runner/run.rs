@@ -1,6 +1,9 @@
 //! One stretch of running one task: step after step, each outcome stored before the next begins.
 
-use std::sync::{Arc, atomic::AtomicBool};
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, Ordering},
+};
 
 use super::journal::Journal;
 use crate::{
@@ -43,13 +46,14 @@ impl<'a> Run<'a> {
     }
 
     /// Returns when the task no longer runs. After an error, the next turn finds the task abandoned.
-    pub fn execute(mut self) -> Result<()> {
-        let result = Reaper::post(self.marker).map_err(Into::into).and_then(|_reaper| self.steps());
+    /// A step whose processes were `cut_off` from outside says nothing about the task, and is done again.
+    pub fn execute(mut self, cut_off: &AtomicBool) -> Result<()> {
+        let result = Reaper::post(self.marker).and_then(|_reaper| self.steps(cut_off));
         let outcome = match (result, self.journal.pause.take()) {
             (Ok(()), _) => return Ok(()),
             (Err(error), _) if error.code == "superseded" => return Err(error),
             (Err(error), Some(Pause::Because(why))) if error.code == "halted" => Outcome::Paused(why),
-            (Err(error), _) if error.code == "halted" => Outcome::Interrupted,
+            (Err(error), _) if error.code == "halted" || cut_off.load(Ordering::SeqCst) => Outcome::Interrupted,
             (Err(error), _) if error.kind == Kind::Trouble => {
                 self.queue.note_trouble(Some(&error))?;
                 Outcome::Paused(error.text())
@@ -66,14 +70,13 @@ impl<'a> Run<'a> {
     pub fn recover(mut self) -> Result<()> {
         let task = self.queue.task(self.id)?;
         if task.progress().is_some_and(|progress| progress.unsaved) {
-            match self.workspace(&task).and_then(|(place, workspace)| self.save(&self.site(&task, &place, &workspace)?))
-            {
+            match self.rescue(&task) {
                 Err(error) if error.kind == Kind::Trouble => return Err(error),
                 Err(error) => {
                     self.queue.note(self.id, self.marker, None, |progress, _| progress.unsaved = false)?;
                     return self.report(Outcome::Failed((&error).into())).map(drop);
                 }
-                Ok(_) => {}
+                Ok(()) => {}
             }
         }
         // A landing that was cut short is seen through, so that no one decides on a task that may have landed.
@@ -89,15 +92,23 @@ impl<'a> Run<'a> {
         self.queue.report(self.id, self.marker, outcome)
     }
 
+    /// Saves unsaved work, or else puts its files where nothing will clean them away.
+    fn rescue(&mut self, task: &Task) -> Result<()> {
+        let (place, workspace) = self.workspace(task)?;
+        match workspace.unlock().and_then(|()| self.save(&self.site(task, &place, &workspace)?)) {
+            Err(error) if error.kind != Kind::Trouble => {
+                let files = workspace.set_aside(self.id)?;
+                let files = files.display();
+                Err(error.hint(say!("Its latest edits could not be saved, and are in {files}", "直近の編集は保存できず、{files} に残しています")))
+            }
+            saved => saved.map(drop),
+        }
+    }
+
     fn workspace(&self, task: &Task) -> Result<(Place, Workspace)> {
         let place = task.place.clone().unwrap_or_default();
         let place = self.queue.settings().localise(&place).unwrap_or(place);
-        let in_place = task.job.as_deref().is_some_and(Job::in_place);
-        if !in_place {
-            Repo::expect(&place.root)?;
-        }
-        let workspace = Workspace::open(&self.queue.home, &place, in_place)?;
-        workspace.occupy()?;
+        let workspace = Workspace::open(&self.queue.home, &place, task.job.as_deref().is_some_and(Job::in_place))?;
         Ok((place, workspace))
     }
 
@@ -107,13 +118,17 @@ impl<'a> Run<'a> {
         Ok(Site { task, job: task.job.as_deref().ok_or_else(halted)?, place, workspace, settings, access })
     }
 
-    fn steps(&mut self) -> Result<()> {
+    fn steps(&mut self, cut_off: &AtomicBool) -> Result<()> {
         let mut task = self.queue.task(self.id)?;
         workspace::git::version()?;
         if self.queue.settings().agent.permissions == Permissions::Sandbox {
             confine::verify()?;
         }
         let (place, workspace) = self.workspace(&task)?;
+        if workspace.root() != place.root {
+            Repo::expect(&place.root)?;
+        }
+        workspace.occupy()?;
         // A run that began with a check or a landing has not been through the gate.
         let mut admitted = task.progress().is_some_and(|progress| progress.needs_quota());
         while task.expect_lease(self.marker).is_ok() {
@@ -137,6 +152,9 @@ impl<'a> Run<'a> {
                     continue;
                 }
             };
+            if cut_off.load(Ordering::SeqCst) {
+                return Err(halted());
+            }
             task = self.report(outcome)?;
         }
         Ok(())
@@ -179,6 +197,10 @@ impl<'a> Run<'a> {
     pub fn save(&mut self, site: &Site) -> Result<Task> {
         let base = self.queue.task(self.id)?.progress().and_then(|progress| progress.base.clone()).unwrap_or_default();
         let head = site.workspace.save(&base)?;
+        self.store(site, base, head)
+    }
+
+    pub fn store(&mut self, site: &Site, base: String, head: String) -> Result<Task> {
         site.workspace.keep(self.id, &head)?;
         self.queue.save_work(self.id, self.marker, site.workspace.describe(base, head, site.job.check.as_deref())?)
     }

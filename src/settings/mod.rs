@@ -221,7 +221,7 @@ impl Settings {
 
     pub fn limits(&self) -> Limits {
         let Quota { five_hour_cap, weekly_cap, pause_at, pacing, .. } = self.quota;
-        Limits { five_hour_cap, weekly_cap, pause_at, pacing, hours: self.hours.parse().unwrap_or_default() }
+        Limits { five_hour_cap, weekly_cap, pause_at, pacing, hours: self.hours.parse().unwrap_or_default(), ..Limits::default() }
     }
 
     pub fn policy(&self) -> Policy {

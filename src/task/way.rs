@@ -129,7 +129,7 @@ impl Task {
     pub fn save_work(&mut self, base: String, head: String, change: Change) -> Result<()> {
         let progress = &mut self.job_mut()?.progress;
         if progress.head.as_ref() != Some(&head) {
-            (progress.evidence.check, progress.evidence.review) = (None, None);
+            (progress.evidence.check, progress.evidence.review, progress.approved) = (None, None, false);
         }
         (progress.base, progress.head, progress.unsaved) = (Some(base), Some(head), false);
         progress.evidence.change = change;

@@ -76,8 +76,7 @@ impl Workspace {
         let nested: Vec<_> = paths.extract_if(.., |path| path.as_os_str().as_encoded_bytes().ends_with(b"/")).collect();
         for folder in nested {
             paths.extend(
-                self.walk(&self.root().join(folder))
-                    .filter_map(|entry| Some(entry.path().strip_prefix(self.root()).ok()?.to_owned())),
+                self.walk(&self.root().join(folder), true)
             );
         }
         Ok(paths)

@@ -9,6 +9,22 @@ use serde_json::Value;
 
 use crate::task::Place;
 
+/// The files that say what a project depends on.
+pub const MANIFESTS: &[&str] = &[
+    "package.json",
+    "package-lock.json",
+    "pnpm-lock.yaml",
+    "yarn.lock",
+    "bun.lock",
+    "pyproject.toml",
+    "uv.lock",
+    "requirements.txt",
+    "Cargo.toml",
+    "Cargo.lock",
+    "go.mod",
+    "go.sum",
+];
+
 struct Folder<'a> {
     place: &'a Place,
     dir: PathBuf,

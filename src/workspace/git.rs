@@ -104,9 +104,7 @@ impl Git {
 
     /// Runs a command that reads NUL-separated paths.
     pub fn feed(&self, args: &[&str], paths: &[PathBuf]) -> Result<Vec<u8>> {
-        let input: Vec<u8> =
-            paths.iter().flat_map(|path| [path.as_os_str().as_bytes(), b"\0"]).flatten().copied().collect();
-        bytes(&mut self.command(args), &input)
+        bytes(&mut self.command(args), &joined(paths))
     }
 
     /// A commit for offpeak's own bookkeeping. The same tree and parent always give the same commit.
@@ -139,6 +137,10 @@ impl Git {
         let mut command = self.command(&flags.split(' ').collect::<Vec<_>>());
         text(command.args(self.git_dir.as_ref().map(|_| "--update-shallow")).arg(from).arg(commit), &[]).map(drop)
     }
+}
+
+pub fn joined(paths: &[PathBuf]) -> Vec<u8> {
+    paths.iter().flat_map(|path| [path.as_os_str().as_bytes(), b"\0"]).flatten().copied().collect()
 }
 
 pub fn split(output: &[u8]) -> impl Iterator<Item = &[u8]> {

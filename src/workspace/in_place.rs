@@ -1,8 +1,11 @@
 //! Working in the person's own folder, with a snapshot around each agent run so that diff, review and undo work.
 
 use std::{
+    collections::HashSet,
     fs,
+    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
+    time::{Duration, UNIX_EPOCH},
 };
 
 use super::{
@@ -18,15 +21,17 @@ use crate::{
 /// An ignored file beside the sources, such as `.env`, is snapshotted up to this size.
 const LOOSE_IGNORED_BYTES: u64 = 1 << 20;
 
-/// The files below `from`, by the `.gitignore` files there and without the usual heaps of generated files.
-fn files(from: &Path) -> impl Iterator<Item = ignore::DirEntry> + use<> {
+/// An agent that has just lost its runner may still finish a write.
+const ALIVE_GRACE: Duration = Duration::from_secs(3);
+
+/// The files below `from`, without the usual heaps of generated ones; with `by_rules`, by its `.gitignore` files too.
+fn files(from: &Path, by_rules: bool) -> impl Iterator<Item = ignore::DirEntry> + use<> {
     let mut walk = ignore::WalkBuilder::new(from);
-    walk.standard_filters(false).git_ignore(true).require_git(false).filter_entry(|entry| {
+    walk.standard_filters(false).git_ignore(by_rules).require_git(false).filter_entry(move |entry| {
         let name = entry.file_name().to_string_lossy();
         let generated = super::ALWAYS_IGNORED.lines().any(|ignored| ignored.trim_end_matches('/') == name);
-        let is_cache =
-            entry.file_type().is_some_and(|kind| kind.is_dir()) && entry.path().join("CACHEDIR.TAG").exists();
-        !(name == ".git" || generated || is_cache)
+        let is_cache = || entry.file_type().is_some_and(|kind| kind.is_dir()) && entry.path().join("CACHEDIR.TAG").exists();
+        !(name == ".git" || generated || (by_rules && is_cache()))
     });
     walk.build().flatten().filter(|entry| entry.file_type().is_some_and(|kind| !kind.is_dir()))
 }
@@ -40,7 +45,7 @@ pub fn expect_manageable(root: &Path, user_home: &Path) -> Result<()> {
         return Err(Error::invalid("folder_too_wide", message).hint(narrower));
     }
     let mut bytes = 0;
-    for (count, file) in files(root).enumerate() {
+    for (count, file) in files(root, true).enumerate() {
         bytes += file.metadata().map_or(0, |file| file.len());
         if count >= limits::IN_PLACE_FILES || bytes > limits::IN_PLACE_BYTES {
             let (files, size) = (limits::IN_PLACE_FILES, limits::size(limits::IN_PLACE_BYTES));
@@ -62,35 +67,41 @@ impl Workspace {
         Ok(fs::write(fresh.join("info/attributes"), "* -text -filter -ident -working-tree-encoding\n")?)
     }
 
-    pub(super) fn walk(&self, from: &Path) -> impl Iterator<Item = ignore::DirEntry> + use<> {
-        files(from)
+    /// The files below `from`, by their paths from the workspace's root.
+    pub(super) fn walk(&self, from: &Path, by_rules: bool) -> Vec<PathBuf> {
+        files(from, by_rules).filter_map(|file| Some(file.path().strip_prefix(self.root()).ok()?.to_owned())).collect()
     }
 
-    /// Every path that is in the folder or was at the last snapshot.
-    pub(super) fn files_in_place(&self, with_loose_ignored: bool) -> Result<Vec<PathBuf>> {
-        let mut paths: Vec<_> = files(self.root())
-            .filter_map(|file| Some(file.path().strip_prefix(self.root()).ok()?.to_owned()))
-            .collect();
+    /// Notes that the agent is at work. What changes long after the last such note is the person's doing.
+    pub fn mark_alive(&self) -> Result<()> {
+        Ok(fs::write(self.base.join("alive"), "")?)
+    }
+
+    /// The paths that the agent may have changed since the last snapshot.
+    pub(super) fn files_in_place(&self) -> Result<Vec<PathBuf>> {
+        // A file that was there and merely ignored is not the agent's creation, even if it has rewritten the rules.
+        let listed = fs::read(self.base.join("present"))?;
+        let earlier: HashSet<&[u8]> = git::split(&listed).collect();
+        let mut paths = self.walk(self.root(), true);
+        paths.retain(|path| !earlier.contains(path.as_os_str().as_encoded_bytes()));
         paths.extend(self.git.paths(&["ls-files", "-z"])?);
-        if with_loose_ignored {
-            let is_small = |path: &PathBuf| {
-                self.root()
-                    .join(path)
-                    .symlink_metadata()
-                    .is_ok_and(|file| file.is_file() && file.len() <= LOOSE_IGNORED_BYTES)
-            };
-            let ignored =
-                self.git.paths(&["ls-files", "-z", "--others", "--ignored", "--directory", "--exclude-standard"])?;
-            paths.extend(ignored.into_iter().filter(is_small));
-        }
-        paths.sort();
-        paths.dedup();
+        let until = (self.base.join("alive").metadata()?.modified()? + ALIVE_GRACE).duration_since(UNIX_EPOCH).unwrap_or_default();
+        paths.retain(|path| !self.root().join(path).symlink_metadata().is_ok_and(|file| file.ctime() > until.as_secs() as i64));
         Ok(paths)
     }
 
     /// The folder as it is now.
     pub fn snapshot(&self) -> Result<String> {
-        self.git.snapshot_commit(&self.stage(self.files_in_place(true)?)?, None)
+        crate::settings::replace_file(&self.base.join("present"), &git::joined(&self.walk(self.root(), false)))?;
+        let is_small = |path: &PathBuf| {
+            self.root().join(path).symlink_metadata().is_ok_and(|file| file.is_file() && file.len() <= LOOSE_IGNORED_BYTES)
+        };
+        let ignored = self.git.paths(&["ls-files", "-z", "--others", "--ignored", "--directory", "--exclude-standard"])?;
+        let mut paths = [self.walk(self.root(), true), self.git.paths(&["ls-files", "-z"])?].concat();
+        paths.extend(ignored.into_iter().filter(is_small));
+        paths.sort();
+        paths.dedup();
+        self.git.snapshot_commit(&self.stage(paths)?, None)
     }
 
     /// Moves what the person changed since `head` into the base, so that the change stays the agent's alone.
@@ -112,9 +123,7 @@ impl Workspace {
         // An index of its own, since a task may be running in this folder.
         let scratch = tempfile::tempdir_in(&self.base)?;
         let git = |args: &[&str], paths: &[PathBuf]| {
-            let input: Vec<u8> =
-                paths.iter().flat_map(|path| [path.as_os_str().as_encoded_bytes(), b"\0"].concat()).collect();
-            git::text(self.git.command(args).env("GIT_INDEX_FILE", scratch.path().join("index")), &input)
+            git::text(self.git.command(args).env("GIT_INDEX_FILE", scratch.path().join("index")), &git::joined(paths))
         };
         let present = |path: &&PathBuf| {
             self.root().join(path).symlink_metadata().is_ok_and(|file| !file.is_dir()) && is_inside(self.root(), path)
@@ -122,7 +131,7 @@ impl Workspace {
         git(&["update-index", "--add", "-z", "--stdin"], &changed.iter().filter(present).cloned().collect::<Vec<_>>())?;
         let now = git(&["write-tree"], &[])?;
         let [off_head, off_base] =
-            [head, base].map(|side| self.git.changed(side, &now).map(std::collections::HashSet::<PathBuf>::from_iter));
+            [head, base].map(|side| self.git.changed(side, &now).map(HashSet::<PathBuf>::from_iter));
         let (off_head, off_base) = (off_head?, off_base?);
         // A file that is as it was before has been put back already, by the person or by an undo that was cut short.
         let todo: Vec<_> = changed.into_iter().filter(|path| off_base.contains(path)).collect();
@@ -152,7 +161,7 @@ impl Workspace {
                 "先に自分の変更を戻すか、差分を見て手で戻してください。"
             )));
         }
-        let created: std::collections::HashSet<_> = self
+        let created: HashSet<_> = self
             .git
             .paths(&["diff-tree", "-r", "-z", "--name-only", "--diff-filter=A", base, head])?
             .into_iter()

@@ -47,12 +47,13 @@ pub struct Workspace {
 
 impl Workspace {
     pub fn open(home: &Home, place: &Place, in_place: bool) -> Result<Self> {
-        if !place.root.is_dir() {
-            return Err(missing_folder(&place.root));
-        }
         let name = place.root.file_name().unwrap_or_default();
         let key = digest([place.root.as_os_str().as_encoded_bytes(), &[u8::from(in_place)]]);
         let base = home.work.join(&key[..12]);
+        // A copy's work can be saved while the original is away.
+        if !place.root.is_dir() && (in_place || !base.join(VAULT).exists()) {
+            return Err(missing_folder(&place.root));
+        }
         // The copy has the original's name, which some tools take for the project's.
         let tree = if in_place { place.root.clone() } else { base.join(COPY).join(name) };
         fs::create_dir_all(&base).and_then(|()| fs::create_dir_all(&tree)).map_err(Error::at(&base))?;
@@ -73,8 +74,7 @@ impl Workspace {
 
     /// Takes the workspace for a run. Only the holder of the runner's lock may call this.
     pub fn occupy(&self) -> Result<()> {
-        // A git of ours that was killed leaves its lock behind.
-        remove(&self.vault().join("index.lock"))?;
+        self.unlock()?;
         remove(&self.scratch())?;
         fs::create_dir_all(self.scratch())?;
         let own = fs::read_to_string(self.place.root.join(".git/info/exclude")).unwrap_or_default();
@@ -84,6 +84,25 @@ impl Workspace {
             crates.map(|sub| format!("/{}/\n", literal_pattern(&sub.join("target").to_string_lossy()))).collect();
         fs::create_dir_all(self.vault().join("info"))?;
         Ok(fs::write(self.vault().join("info/exclude"), format!("{ALWAYS_IGNORED}{rust}{own}"))?)
+    }
+
+    /// A git of ours that was killed leaves its lock behind. Only the holder of the runner's lock may call this.
+    pub fn unlock(&self) -> Result<()> {
+        remove(&self.vault().join("index.lock"))
+    }
+
+    /// Moves a copy whose work could not be saved out of the next task's way. Returns where the files are.
+    pub fn set_aside(&self, task: TaskId) -> Result<PathBuf> {
+        if self.in_place {
+            return Ok(self.root().to_owned());
+        }
+        let aside = tempfile::Builder::new().prefix(&format!("unsaved-{task}-")).tempdir_in(self.base.parent().unwrap_or(&self.base))?.keep();
+        fs::rename(self.root(), &aside).map(|()| aside).map_err(Error::at(self.root()))
+    }
+
+    /// For the settings of the agent's shell. No run can write it.
+    pub fn shell_file(&self) -> PathBuf {
+        self.base.join("shell-env")
     }
 
     pub fn root(&self) -> &Path {
@@ -126,9 +145,15 @@ impl Workspace {
     /// Records the files as the agent left them, as a change on `base`.
     pub fn save(&self, base: &str) -> Result<String> {
         self.clear_placeholders()?;
-        let mut paths = if self.in_place { self.files_in_place(false)? } else { self.files_in_copy()? };
+        let mut paths = if self.in_place { self.files_in_place()? } else { self.files_in_copy()? };
         paths.retain(|path| !self.is_placeholder(path));
         self.commit_on(base, &self.stage(paths)?)
+    }
+
+    /// Records what a command did to tracked files, as a change on `base`. `None` if it left them alone.
+    pub fn save_tracked(&self, base: &str) -> Result<Option<String>> {
+        let paths = self.git.paths(&["ls-files", "-z", "--modified"])?;
+        (!paths.is_empty()).then(|| self.commit_on(base, &self.stage(paths)?)).transpose()
     }
 
     /// Brings the vault's index up to date for `paths`, and returns its tree.

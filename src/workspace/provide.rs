@@ -14,7 +14,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
-use super::{Workspace, environment::relocated, git, git::Git, is_inside, remove};
+use super::{Workspace, detect::MANIFESTS, environment::relocated, git, git::Git, is_inside, remove};
 use crate::base::{Error, Result, digest};
 
 /// Left alone from task to task, to keep builds warm. Their tools check them against the sources.
@@ -33,20 +33,6 @@ const CACHES: &[&str] = &[
 /// Made from the sources, so the original's copy would stand for the wrong code.
 const OUTPUTS: &[&str] = &["__pycache__", ".pytest_cache", "dist", "build", "out", "coverage", ".tox", ".DS_Store"];
 const DEPENDENCIES: &[&str] = &["node_modules", ".venv", "venv", "vendor", ".yarn", "Pods"];
-const MANIFESTS: &[&str] = &[
-    "package.json",
-    "package-lock.json",
-    "pnpm-lock.yaml",
-    "yarn.lock",
-    "bun.lock",
-    "pyproject.toml",
-    "uv.lock",
-    "requirements.txt",
-    "Cargo.toml",
-    "Cargo.lock",
-    "go.mod",
-    "go.sum",
-];
 /// Anything else that is ignored is copied up to this size; `.worktreeinclude` lifts the limit.
 const OTHER_BYTES: u64 = 32 << 20;
 
@@ -272,15 +258,15 @@ impl Workspace {
     }
 
     /// Runs `set_up` unless it has succeeded with these manifests and provisions, then seals the ignored files.
-    pub fn ensure_set_up(&self, command: &str, set_up: impl FnOnce() -> Result<bool>) -> Result<()> {
+    /// With `keep_edits`, what it does to tracked files, such as a lock file, stays.
+    pub fn ensure_set_up(&self, command: &str, keep_edits: bool, set_up: impl FnOnce() -> Result<bool>) -> Result<()> {
         let (mut ledger, key) = (self.ledger(), Some(self.setup_key(command)));
         if ledger.set_up_for == key {
             return Ok(());
         }
         let succeeded = set_up()?;
         if !command.is_empty() {
-            // What set-up writes outside the ignored files is no part of the task's change.
-            self.git.run(&["checkout-index", "-a", "-f", "-u"])?;
+            (!keep_edits).then(|| self.git.run(&["checkout-index", "-a", "-f", "-u"])).transpose()?;
             self.git.run(&["clean", "-ffdq"])?;
         }
         (ledger.sealed, ledger.set_up_for) = (self.fingerprints(&ledger)?, key.filter(|_| succeeded));

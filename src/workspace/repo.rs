@@ -43,7 +43,6 @@ pub struct Head {
     pub commit: Option<String>,
     /// Absent when detached.
     pub branch: Option<String>,
-    pub uncommitted: usize,
 }
 
 impl Repo {
@@ -56,35 +55,15 @@ impl Repo {
     }
 
     pub fn head(&self) -> Result<Head> {
-        let mut head = Head::default();
-        for line in self
-            .git
-            .run(&[
-                "status",
-                "--porcelain=v2",
-                "--branch",
-                "--no-ahead-behind",
-                "--no-renames",
-                "--ignore-submodules=dirty",
-            ])?
-            .lines()
-        {
-            let value =
-                |key: &str, absent: &str| line.strip_prefix(key).filter(|value| *value != absent).map(str::to_owned);
-            head.commit = head.commit.or(value("# branch.oid ", "(initial)"));
-            head.branch = head.branch.or(value("# branch.head ", "(detached)"));
-            head.uncommitted += usize::from(!line.starts_with('#'));
-        }
-        Ok(head)
+        let answer = self.git.run(&["rev-parse", "--revs-only", "HEAD", "--symbolic-full-name", "HEAD"])?;
+        let mut lines = answer.lines();
+        let commit = lines.next().map(str::to_owned);
+        Ok(Head { commit, branch: lines.next().and_then(|name| name.strip_prefix("refs/heads/")).map(str::to_owned) })
     }
 
-    pub fn ignores(&self, path: &Path) -> bool {
-        let mut command = self.git.command(&["check-ignore", "-q"]);
-        git::text(command.env_remove("GIT_LITERAL_PATHSPECS").arg(path), &[]).is_ok()
-    }
-
-    pub fn tracks_nothing_in(&self, dir: &Path) -> bool {
-        self.git.paths(&["ls-files", "-z", &dir.to_string_lossy()]).is_ok_and(|files| files.is_empty())
+    /// This can run the repository's own filters, so it is only for a folder that a person chose.
+    pub fn uncommitted(&self) -> Result<usize> {
+        Ok(self.git.paths(&["status", "--porcelain", "-z", "--no-renames", "--ignore-submodules=dirty"])?.len())
     }
 
     pub fn tip(&self, branch: &str) -> Result<Option<String>> {
@@ -196,6 +175,12 @@ impl Repo {
                 );
                 return Err(Error::conflict("branch_busy", message)
                     .hint(say!("Finish or abort it.", "完了するか中止してください。")));
+            }
+            if stopped("index.lock") {
+                let lock = state.join("index.lock");
+                let lock = lock.display();
+                return Err(Error::conflict("git_locked", say!("Another git command holds {lock}.", "別の git コマンドが {lock} を使用中です。"))
+                    .hint(say!("If none is running, remove that file.", "実行中のものがなければ、そのファイルを削除してください。")));
             }
             found = found.or(has_branch.then_some(checkout));
         }

@@ -94,7 +94,10 @@ impl Judge<'_> {
         let configures = named(RUNNER_FILES)
             || path.ends_with(".cargo/config.toml")
             || TOOL_FILES.iter().any(|(tool, names)| named(names) && words(commands).any(|word| word == *tool));
-        configures || (!is_test_file(path) && executed(commands).any(|script| self.beside(script) == path))
+        let is_it = |script: &str| self.beside(script) == path;
+        // What the check's scripts run in turn may be the very program under test.
+        let is_run = executed(self.command).any(is_it) || executed(commands).filter(|script| looks_like_tooling(script)).any(is_it);
+        configures || (!is_test_file(path) && is_run)
     }
 
     fn manifest_edits(&self, path: &str, commands: &str) -> Vec<String> {
@@ -176,12 +179,14 @@ fn executed(commands: &str) -> impl Iterator<Item = &str> {
         let first = words.next()?.trim_start_matches('@');
         match file_name(first) {
             "sh" | "bash" | "zsh" | "source" | "." => words.next(),
-            "node" | "python" | "python3" | "tsx" | "ruby" | "perl" => words
-                .next()
-                .filter(|path| ["check", "test", "verify", "lint", "scripts/"].iter().any(|sign| path.contains(sign))),
+            "node" | "python" | "python3" | "tsx" | "ruby" | "perl" => words.next().filter(|path| looks_like_tooling(path)),
             _ => Some(first).filter(|program| program.contains('/')),
         }
     })
+}
+
+fn looks_like_tooling(path: &str) -> bool {
+    ["check", "test", "verify", "lint", "run", "ci.", "ci/", "script", "tools/"].iter().any(|sign| path.contains(sign))
 }
 
 fn words(command: &str) -> impl Iterator<Item = &str> {

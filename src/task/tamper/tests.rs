@@ -67,6 +67,8 @@ fn the_checks_own_files_are_guarded_and_its_subjects_are_not() {
     assert_eq!(kinds("make test", &[("Makefile", "test:\n\tpytest\n", "test:\n\tpytest -k easy\n")]), [Check]);
     assert_eq!(kinds("cargo test", &[("Makefile", "a:\n", "b:\n")]), []);
     assert_eq!(kinds("grep -q hello a.txt", &[("a.txt", "helo\n", "hello\n")]), []);
+    let script = ("test.sh", "sh total.sh 3\n", "sh total.sh 3\n");
+    assert_eq!(kinds("sh test.sh", &[script, ("total.sh", "echo 1\n", "echo 2\n")]), []);
     let package = r#"{"scripts":{"test":"sh ci/all.sh","dev":"vite"},"dependencies":{"a":"1"}}"#;
     assert_eq!(kinds("npm test", &[("package.json", package, package), ("ci/all.sh", "jest\n", "true\n")]), [Check]);
     assert_eq!(kinds("npm test", &[("package.json", package, &package.replace("sh ci/all.sh", "true"))]), [Check]);
