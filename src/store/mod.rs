@@ -88,11 +88,11 @@ impl Store {
     }
 
     /// Takes an idle connection, or a new one if the server has dropped it meanwhile, and begins on it.
-    fn begin<T>(
+    fn begin(
         &self,
         idle: Option<Box<dyn Connection>>,
-        begin: impl Fn(&mut dyn Connection) -> Result<T>,
-    ) -> Result<(Box<dyn Connection>, T)> {
+        begin: impl Fn(&mut dyn Connection) -> Result<Time>,
+    ) -> Result<(Box<dyn Connection>, Time)> {
         if let Some(mut db) = idle {
             match begin(db.as_mut()) {
                 Ok(begun) => return Ok((db, begun)),
@@ -108,8 +108,7 @@ impl Store {
     pub fn read<T>(&self, work: impl FnOnce(&mut Tx) -> Result<T>) -> Result<T> {
         // A one-off command should not pay for a second connection.
         let idle = lock(&self.readers).pop().or_else(|| self.writer.try_lock().ok()?.take());
-        let (mut db, ()) = self.begin(idle, |db| db.begin_read())?;
-        let now = db.now();
+        let (mut db, now) = self.begin(idle, |db| db.begin_read())?;
         let result = work(&mut Tx { db: db.as_mut(), now, news: false, writes: 0 });
         if db.execute("ROLLBACK", &[]).is_ok() && !db.is_broken() {
             let mut readers = lock(&self.readers);

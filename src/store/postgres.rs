@@ -30,13 +30,14 @@ const DIALECT: Dialect = Dialect {
 /// A server that says nothing for this long is taken for gone, well before any lease lapses.
 const PATIENCE: Duration = Duration::from_secs(15);
 
+/// A writer that vanishes in mid-transaction must not keep the rest out.
+const BEGIN_WRITE: &str = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '10s'";
+
 pub struct Postgres {
     client: Client,
     runtime: Option<Runtime>,
     statements: HashMap<String, Statement>,
     notices: tokio::sync::mpsc::UnboundedReceiver<()>,
-    /// The server's clock less ours.
-    skew: i64,
     timed_out: bool,
 }
 
@@ -56,23 +57,36 @@ impl Postgres {
             }
         });
         let mut store =
-            Self { client, runtime: Some(runtime), statements: HashMap::new(), notices, skew: 0, timed_out: false };
+            Self { client, runtime: Some(runtime), statements: HashMap::new(), notices, timed_out: false };
         store.migrate()?;
         Ok(store)
     }
 
     fn migrate(&mut self) -> Result<()> {
-        // A machine that vanishes in mid-transaction must not keep the others out.
-        self.batch("SET idle_in_transaction_session_timeout = '10s'; SET synchronous_commit = on; SET jit = off")?;
-        self.batch("BEGIN; SELECT pg_advisory_xact_lock(hashtext('offpeak')); CREATE TABLE IF NOT EXISTS format (version BIGINT NOT NULL)")?;
-        let [found, now] = self.pair(
-            "SELECT coalesce(max(version), 0), floor(extract(epoch FROM clock_timestamp()))::bigint FROM format",
+        let [is_set_up, _] = self.pair(
+            "SET synchronous_commit = on; SET jit = off; SELECT count(to_regclass('format')), 0",
         )?;
-        self.skew = now - jiff::Timestamp::now().as_second();
+        // The usual start takes no lock, and needs no right to create tables.
+        if is_set_up == 1 && schema::upgrade(self.pair("SELECT version, 0 FROM format")?[0], &DIALECT)?.is_none() {
+            return Ok(());
+        }
+        // Until there is a row to take turns on, machines that start together take turns on a name.
+        let [found, _] = self.pair(&format!(
+            "{BEGIN_WRITE}; SELECT pg_advisory_xact_lock(hashtext('offpeak'));
+             CREATE TABLE IF NOT EXISTS format AS SELECT CAST(0 AS BIGINT) AS version;
+             SELECT version, 0 FROM format FOR UPDATE"
+        ))?;
         if let Some(statements) = schema::upgrade(found, &DIALECT)? {
-            self.batch(&format!("{statements} DELETE FROM format; INSERT INTO format VALUES ({})", schema::VERSION))?;
+            self.batch(&format!("{statements} UPDATE format SET version = {}", schema::VERSION))?;
         }
         self.batch("COMMIT")
+    }
+
+    /// Runs `opening`, and reads the format and the server's clock in the same round trip.
+    fn begin(&mut self, opening: &str) -> Result<Time> {
+        let [found, now] = self
+            .pair(&format!("{opening}; SELECT version, floor(extract(epoch FROM clock_timestamp()))::bigint FROM format"))?;
+        schema::upgrade(found, &DIALECT).map(|_| now)
     }
 
     /// Calls `heard` for every commit with news, until the connection is lost.
@@ -144,27 +158,16 @@ impl Connection for Postgres {
     }
 
     fn begin_write(&mut self) -> Result<Time> {
-        let [found, now] = self.pair(
-            "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT FROM format FOR UPDATE;
-             SELECT version, floor(extract(epoch FROM clock_timestamp()))::bigint FROM format",
-        )?;
-        // Another machine may have migrated the store since this one connected.
-        schema::upgrade(found, &DIALECT)?;
-        self.skew = now - jiff::Timestamp::now().as_second();
-        Ok(now)
+        self.begin(&format!("{BEGIN_WRITE}; SELECT FROM format FOR UPDATE"))
     }
 
-    fn begin_read(&mut self) -> Result<()> {
-        self.batch("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+    fn begin_read(&mut self) -> Result<Time> {
+        self.begin("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
     }
 
     fn commit(&mut self, news: bool) -> Result<()> {
         // COMMIT alone would quietly roll back a transaction that had failed.
         self.batch(if news { "NOTIFY offpeak; COMMIT" } else { "SELECT 1; COMMIT" })
-    }
-
-    fn now(&self) -> Time {
-        jiff::Timestamp::now().as_second() + self.skew
     }
 
     fn is_broken(&self) -> bool {

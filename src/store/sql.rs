@@ -71,14 +71,13 @@ impl Row<'_> {
 pub trait Connection: Send {
     fn execute(&mut self, sql: &str, params: &[Value]) -> Result<()>;
     fn query(&mut self, sql: &str, params: &[Value], each: &mut dyn FnMut(Row) -> Result<()>) -> Result<()>;
-    /// Starts a transaction that sees every earlier write and keeps other writers out. Returns the time.
+    /// Starts a transaction that sees every earlier write and keeps other writers out. Returns the database's time.
+    /// Refuses a store that a newer offpeak has migrated since this one connected.
     fn begin_write(&mut self) -> Result<Time>;
-    /// Starts a transaction on one consistent view.
-    fn begin_read(&mut self) -> Result<()>;
+    /// Likewise, but on one consistent view that keeps no one out.
+    fn begin_read(&mut self) -> Result<Time>;
     /// Makes the transaction durable, then wakes the other processes if `news`.
     fn commit(&mut self, news: bool) -> Result<()>;
-    /// The time by the database's clock.
-    fn now(&self) -> Time;
     fn is_broken(&self) -> bool;
 }
 

@@ -86,7 +86,13 @@ impl Sqlite {
     }
 
     fn version(&self) -> Result<i64> {
-        Ok(self.db.query_row("PRAGMA user_version", [], |row| row.get(0))?)
+        Ok(self.db.prepare_cached("PRAGMA user_version")?.query_row([], |row| row.get(0))?)
+    }
+
+    fn begin(&mut self, sql: &str) -> Result<Time> {
+        self.execute(sql, &[])?;
+        schema::upgrade(self.version()?, &DIALECT)?;
+        Ok(jiff::Timestamp::now().as_second())
     }
 }
 
@@ -119,11 +125,11 @@ impl Connection for Sqlite {
     }
 
     fn begin_write(&mut self) -> Result<Time> {
-        self.execute("BEGIN IMMEDIATE", &[]).map(|()| self.now())
+        self.begin("BEGIN IMMEDIATE")
     }
 
-    fn begin_read(&mut self) -> Result<()> {
-        self.execute("BEGIN", &[])
+    fn begin_read(&mut self) -> Result<Time> {
+        self.begin("BEGIN")
     }
 
     fn commit(&mut self, news: bool) -> Result<()> {
@@ -132,10 +138,6 @@ impl Connection for Sqlite {
             bell::ring(&self.bell);
         }
         Ok(())
-    }
-
-    fn now(&self) -> Time {
-        jiff::Timestamp::now().as_second()
     }
 
     fn is_broken(&self) -> bool {
