@@ -45,11 +45,11 @@ impl Sqlite {
     fn prepare(&mut self, path: &Path) -> Result<()> {
         self.db.busy_handler(Some(wait_for_turn))?;
         self.db.set_prepared_statement_cache_capacity(128);
+        // A checkpoint at every exit would cost each command two more syncs, and would write to a file that we refuse.
+        self.db.set_db_config(rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
         // Reading the version first leaves a damaged or newer file as it was.
         let outdated = schema::upgrade(self.version()?, &DIALECT)?.is_some();
         self.db.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA temp_store = MEMORY")?;
-        // A checkpoint at every exit would cost each command two more syncs.
-        self.db.set_db_config(rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
         self.db.execute_batch("PRAGMA wal_autocheckpoint = 400; PRAGMA journal_size_limit = 2000000")?;
         if outdated { self.migrate(path) } else { Ok(()) }
     }
