@@ -15,6 +15,7 @@ mod tasks;
 mod texts;
 
 use std::{
+    collections::HashMap,
     path::PathBuf,
     sync::{Condvar, Mutex, MutexGuard, PoisonError},
     time::Duration,
@@ -33,7 +34,10 @@ use self::{
     sql::{Connection, Row, Value},
     sqlite::Sqlite,
 };
-use crate::base::{Result, Time};
+use crate::{
+    base::{Result, Time},
+    task::{ProjectId, State},
+};
 
 const IDLE_READERS: usize = 3;
 
@@ -60,6 +64,8 @@ pub struct Tx<'a> {
     news: bool,
     /// Counts writes, so that a refused step of a shared commit can be told from a half-made one.
     writes: u64,
+    /// Changes to the tallies, not yet written: PostgreSQL slows with each update of one row in one transaction.
+    uncounted: HashMap<(Lane, ProjectId, State), i64>,
 }
 
 impl Store {
@@ -109,7 +115,7 @@ impl Store {
         // A one-off command should not pay for a second connection.
         let idle = lock(&self.readers).pop().or_else(|| self.writer.try_lock().ok()?.take());
         let (mut db, now) = self.begin(idle, |db| db.begin_read())?;
-        let result = work(&mut Tx { db: db.as_mut(), now, news: false, writes: 0 });
+        let result = work(&mut Tx::new(db.as_mut(), now));
         if db.execute("ROLLBACK", &[]).is_ok() && !db.is_broken() {
             let mut readers = lock(&self.readers);
             if readers.len() < IDLE_READERS {
@@ -124,8 +130,8 @@ impl Store {
         let mut writer = lock(&self.writer);
         let idle = writer.take().or_else(|| lock(&self.readers).pop());
         let (mut db, now) = self.begin(idle, |db| db.begin_write())?;
-        let mut tx = Tx { db: db.as_mut(), now, news: false, writes: 0 };
-        let result = work(&mut tx);
+        let mut tx = Tx::new(db.as_mut(), now);
+        let result = work(&mut tx).and_then(|value| tx.write_tallies().map(|()| value));
         let news = tx.news;
         let result = result.and_then(|value| db.commit(news).map(|()| value));
         match &result {
@@ -185,7 +191,11 @@ impl Store {
     }
 }
 
-impl Tx<'_> {
+impl<'a> Tx<'a> {
+    fn new(db: &'a mut dyn Connection, now: Time) -> Self {
+        Self { db, now, news: false, writes: 0, uncounted: HashMap::new() }
+    }
+
     /// Runs one of several steps that share a commit. A refusal that wrote nothing is that step's own result;
     /// an error after a write, or from the database, fails the commit for all.
     pub fn step<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<Result<T>> {

@@ -34,6 +34,7 @@ impl Tx<'_> {
 
     /// The projects, or those in the bin, each with its tasks counted.
     pub fn projects(&mut self, deleted: bool) -> Result<Vec<(Project, Tally)>> {
+        self.write_tallies()?;
         let mut tallies: HashMap<i64, Tally> = HashMap::new();
         self.db.query("SELECT project, state, n FROM tallies WHERE project > 0 AND n > 0", &[], &mut |row| {
             row.text(1).parse().map(|state| tallies.entry(row.int(0)).or_default().add(state, row.int(2)))

@@ -144,8 +144,8 @@ impl Tx<'_> {
             }
         }
         if before.is_none_or(|before| before.state != task.state || Lane::of(before) != Lane::of(task)) {
-            before.map_or(Ok(()), |before| self.count(before, -1))?;
-            self.count(task, 1)?;
+            before.into_iter().for_each(|before| self.count(before, -1));
+            self.count(task, 1);
         }
         Ok(())
     }
@@ -154,17 +154,24 @@ impl Tx<'_> {
     pub fn remove(&mut self, task: &Task) -> Result<()> {
         self.execute("DELETE FROM tasks WHERE id = ?1", params![task.id.0])?;
         self.execute("DELETE FROM links WHERE task = ?1", params![task.id.0])?;
-        self.count(task, -1)
+        self.count(task, -1);
+        Ok(())
     }
 
-    fn count(&mut self, task: &Task, by: i64) -> Result<()> {
-        self.execute(
-            "INSERT INTO tallies VALUES (?1, ?2, ?3, ?4) ON CONFLICT (lane, project, state) DO UPDATE SET n = tallies.n + ?4",
-            params![Lane::of(task).0, task.project.unwrap_or_default().0, task.state.as_str(), by],
-        )
+    fn count(&mut self, task: &Task, by: i64) {
+        *self.uncounted.entry((Lane::of(task), task.project.unwrap_or_default(), task.state)).or_default() += by;
     }
 
-    pub(super) fn tally_where(&mut self, condition: &str, params: &[Value]) -> Result<Tally> {
+    /// Comes before every read of the tallies, and before the commit.
+    pub(super) fn write_tallies(&mut self) -> Result<()> {
+        let sql = "INSERT INTO tallies VALUES (?1, ?2, ?3, ?4) ON CONFLICT (lane, project, state) DO UPDATE SET n = tallies.n + ?4";
+        std::mem::take(&mut self.uncounted)
+            .into_iter()
+            .try_for_each(|((lane, project, state), by)| self.db.execute(sql, params![lane.0, project.0, state.as_str(), by]))
+    }
+
+    fn tally_where(&mut self, condition: &str, params: &[Value]) -> Result<Tally> {
+        self.write_tallies()?;
         let mut tally = Tally::default();
         let sql = format!("SELECT state, n FROM tallies WHERE n > 0 {condition}");
         self.db.query(&sql, params, &mut |row| row.text(0).parse().map(|state| tally.add(state, row.int(1))))?;
