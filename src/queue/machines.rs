@@ -1,13 +1,15 @@
 //! The machines of a queue: who is there, what holds each of them, and the caps that they share.
 
+use std::{collections::BTreeMap, sync::Arc};
+
 use serde::{Deserialize, Serialize};
 
 use super::{Queue, change, usage::Account};
 use crate::{
     base::{Error, MINUTE, Result, Time},
     settings::Settings,
-    store::{Record, Tx},
-    task::Reason,
+    store::{CONNECTION_LOST, Record, Tx},
+    task::{Reason, Task},
 };
 
 /// The settings that belong to an account rather than to a machine.
@@ -25,8 +27,6 @@ pub(super) struct Machine {
     pub reported: Option<String>,
     /// When it last woke, and for how many seconds it had slept while work was waiting.
     pub slept: Option<(Time, i64)>,
-    /// The shared settings as this machine last had them.
-    synced: Vec<String>,
 }
 
 impl Record for Machine {
@@ -53,11 +53,21 @@ impl Record for Presence {
     const IS_NEWS: bool = false;
 }
 
+/// An account's values of the shared settings, by key.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-struct SharedSettings(Vec<String>);
+struct Caps(BTreeMap<String, String>);
 
-impl Record for SharedSettings {
+impl Record for Caps {
     const KIND: &str = "caps";
+}
+
+/// The shared settings as a machine's file last had them, which tells an edit made there from one made elsewhere.
+#[derive(Debug, Default, Serialize, Deserialize)]
+struct Synced(Caps);
+
+impl Record for Synced {
+    const KIND: &str = "local:synced";
+    const IS_NEWS: bool = false;
 }
 
 #[derive(Debug, Clone, Serialize, schemars::JsonSchema)]
@@ -104,6 +114,8 @@ impl Queue {
     pub(super) fn set_trouble(&self, tx: &mut Tx, error: Option<&Error>, proved: bool) -> Result<()> {
         let now = tx.now;
         self.update_machine(tx, |machine| match error {
+            // That it can be noted shows that it has passed.
+            Some(error) if error.code == CONNECTION_LOST => {}
             Some(error) => {
                 let failures = machine.trouble.as_ref().map_or(0, |trouble| trouble.failures + 1);
                 let retry_at = now + (15 << failures.min(6)).min(15 * MINUTE);
@@ -117,9 +129,11 @@ impl Queue {
         self.store.write(|tx| self.set_trouble(tx, error, true))
     }
 
-    /// Forgets back-offs, because the person has done something that may have helped.
+    /// Forgets every machine's back-off, because the person has done something that may have helped.
     pub(super) fn try_again(&self, tx: &mut Tx) -> Result<()> {
-        self.update_machine(tx, |machine| machine.trouble = None)?;
+        for (id, machine) in tx.each::<Machine>()?.into_iter().filter(|(_, machine)| machine.trouble.is_some()) {
+            tx.put(&id, &Machine { trouble: None, ..machine })?;
+        }
         tx.update(&self.settings().machine.account, |account: &mut Account| {
             if account.probe_failures > 0 {
                 (account.last_probe, account.probe_failures) = (None, 0);
@@ -127,43 +141,87 @@ impl Queue {
         })
     }
 
-    /// Says that this machine is here, and supersedes the runs of those that no longer are.
+    /// Says that this machine is here. An error means that the others may not know it.
     pub fn heartbeat(&self) -> Result<()> {
+        let lease = self.settings().machine.lease_seconds;
+        self.store.write(|tx| {
+            if tx.get_or_default::<Presence>(&self.machine)?.until <= tx.now {
+                tx.announce();
+            }
+            tx.put(&self.machine, &Presence { seen_at: tx.now, until: tx.now + lease })?;
+            self.update_machine(tx, |_| ())
+        })?;
+        self.catch_up();
+        Ok(())
+    }
+
+    /// Takes in what has happened on the other machines. Every command begins with it, since the machine that a
+    /// person sits at may have no daemon. What fails here is tried again by the next command or heartbeat.
+    pub fn catch_up(&self) {
+        if self.is_shared() {
+            let _ = [self.supersede_lapsed_runs(), self.share_caps()];
+        }
+    }
+
+    fn supersede_lapsed_runs(&self) -> Result<()> {
+        if self.store.read(|tx| self.lapsed_runs(tx))?.is_empty() {
+            return Ok(());
+        }
+        self.store.write(|tx| {
+            let mut lapsed = self.lapsed_runs(tx)?.into_iter();
+            lapsed.try_for_each(|task| change(tx, task, |task, tx| Ok(Some(task.revoke_lease(tx.now)))).map(drop))
+        })
+    }
+
+    /// The tasks under a lease of another machine that is no longer present.
+    fn lapsed_runs(&self, tx: &mut Tx) -> Result<Vec<Task>> {
+        let mut lapsed = Vec::new();
+        for task in tx.busy()? {
+            let holder = task.progress().and_then(|progress| progress.lease.as_ref().and(progress.machine.as_ref()));
+            if let Some(holder) = holder.filter(|holder| **holder != self.machine)
+                && tx.get_or_default::<Presence>(holder)?.until <= tx.now
+            {
+                lapsed.push(task);
+            }
+        }
+        Ok(lapsed)
+    }
+
+    /// A value that was edited here becomes the account's. For the rest, this machine's file follows the account.
+    fn share_caps(&self) -> Result<()> {
         let settings = self.settings();
-        let local =
-            SHARED_KEYS.iter().map(|key| Ok(settings.get(&self.home, key)?.shown())).collect::<Result<Vec<_>>>()?;
-        let (shared, was_away) = self.store.write(|tx| {
-            let was_away = tx.get_or_default::<Presence>(&self.machine)?.until <= tx.now;
-            tx.put(&self.machine, &Presence { seen_at: tx.now, until: tx.now + settings.machine.lease_seconds })?;
-            let away: Vec<_> =
-                self.machines(tx)?.into_iter().filter(|machine| !machine.present).map(|machine| machine.id).collect();
-            for task in tx.busy()? {
-                if task.progress().is_some_and(|progress| {
-                    progress.lease.is_some() && away.iter().any(|id| progress.machine.as_ref() == Some(id))
-                }) {
-                    change(tx, task, |task, tx| Ok(Some(task.revoke_lease(tx.now))))?;
+        // A default that stands in for an unreadable value is not an edit.
+        settings.expect_valid()?;
+        let own = SHARED_KEYS.iter().map(|key| Ok((key.to_string(), settings.get(&self.home, key)?.shown())));
+        let (own, account) = (Caps(own.collect::<Result<_>>()?), &settings.machine.account);
+        let stored = |tx: &mut Tx| Ok((tx.get_or_default::<Caps>(account)?, tx.get_or_default::<Synced>(&self.machine)?.0));
+        if self.store.read(stored)? == (own.clone(), own.clone()) {
+            return Ok(());
+        }
+        let _turn = self.home.lock("caps")?;
+        // Another process of this machine may just have brought the file up to date.
+        if !Arc::ptr_eq(&settings, &self.settings()) {
+            return Ok(());
+        }
+        let shared = self.store.write(|tx| {
+            let (mut shared, synced) = stored(tx)?;
+            for (key, value) in &own.0 {
+                if !shared.0.contains_key(key) || synced.0.get(key).is_some_and(|last| last != value) {
+                    shared.0.insert(key.clone(), value.clone());
                 }
             }
-            // An edit made here wins; otherwise this machine follows the account.
-            let synced = self.update_machine(tx, |machine| std::mem::replace(&mut machine.synced, local.clone()))?;
-            let edited = !synced.is_empty() && synced != local && settings.problem.is_none();
-            let shared = tx.update(&settings.machine.account, |shared: &mut SharedSettings| {
-                if edited || shared.0.is_empty() {
-                    shared.0.clone_from(&local);
-                }
-                shared.0.clone()
-            })?;
-            Ok((shared, was_away))
+            tx.update(account, |caps: &mut Caps| caps.clone_from(&shared))?;
+            tx.put(&self.machine, &Synced(own.clone())).map(|()| shared)
         })?;
-        if shared != local {
-            let changes: Vec<_> =
-                SHARED_KEYS.into_iter().zip(shared.iter().map(|value| Some(value.as_str()))).collect();
-            Settings::set(&self.home, &changes)?;
-            self.store.write(|tx| self.update_machine(tx, |machine| machine.synced = shared))?;
+        let changes = shared.0.iter().filter(|(key, value)| own.0.get(*key) != Some(value));
+        let changes: Vec<_> = changes.map(|(key, value)| (key.as_str(), Some(value.as_str()))).collect();
+        if changes.is_empty() {
+            return Ok(());
         }
-        if was_away {
-            self.store.announce();
+        match Settings::set(&self.home, &changes) {
+            Ok(()) => self.store.write(|tx| tx.put(&self.machine, &Synced(shared))),
+            // A machine that cannot take the account's caps must not run by its own.
+            Err(error) => self.note_trouble(Some(&error)),
         }
-        Ok(())
     }
 }

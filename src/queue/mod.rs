@@ -84,7 +84,9 @@ impl Queue {
             url => Location::Postgres(url.to_owned()),
         };
         let (store, machine) = (Store::open(location)?, home.secret("machine")?);
-        Ok(Self { home, machine, store, settings: Mutex::new((stamp, Arc::new(settings))) })
+        let queue = Self { home, machine, store, settings: Mutex::new((stamp, Arc::new(settings))) };
+        queue.catch_up();
+        Ok(queue)
     }
 
     /// The settings as the file has them now. If it no longer parses, the last good ones, with the problem noted.

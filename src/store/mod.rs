@@ -39,6 +39,9 @@ use crate::{
     task::{ProjectId, State},
 };
 
+/// The code of an error that is over as soon as the server answers again.
+pub const CONNECTION_LOST: &str = "database_lost";
+
 const IDLE_READERS: usize = 3;
 
 #[derive(Clone)]

@@ -12,6 +12,7 @@ use tokio_postgres::{
 };
 
 use super::{
+    CONNECTION_LOST,
     schema::{self, Dialect},
     sql::{Connection, Row, Value},
 };
@@ -46,7 +47,7 @@ impl Postgres {
         let (config, tls) = configure(url)?;
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let connecting = runtime.block_on(async { tokio::time::timeout(PATIENCE, config.connect(tls)).await });
-        let (client, mut connection) = connecting.map_err(|_| unreachable_server(&"timed out"))??;
+        let (client, mut connection) = connecting.map_err(|_| timed_out())??;
         let (notify, notices) = tokio::sync::mpsc::unbounded_channel();
         runtime.spawn(async move {
             let mut messages = futures_util::stream::poll_fn(|context| connection.poll_message(context));
@@ -97,7 +98,7 @@ impl Postgres {
             let runtime = self.runtime.as_ref().expect("kept until drop");
             match runtime.block_on(async { tokio::time::timeout(PATIENCE, self.notices.recv()).await }) {
                 Ok(Some(())) => heard(),
-                Ok(None) => return Err(unreachable_server(&"connection closed")),
+                Ok(None) => return Err(unusable(CONNECTION_LOST, &"connection closed")),
                 Err(_) => self.batch("SELECT 1")?,
             }
         }
@@ -107,12 +108,12 @@ impl Postgres {
         let runtime = self.runtime.as_ref().expect("kept until drop");
         let answer = runtime.block_on(async { tokio::time::timeout(PATIENCE, work(&self.client)).await });
         self.timed_out |= answer.is_err();
-        Ok(answer.map_err(|_| unreachable_server(&"timed out"))??)
+        Ok(answer.map_err(|_| timed_out())??)
     }
 
     fn batch(&mut self, sql: &str) -> Result<()> {
         if self.timed_out {
-            return Err(unreachable_server(&"timed out"));
+            return Err(timed_out());
         }
         self.wait(async |client| client.batch_execute(sql).await)
     }
@@ -247,15 +248,22 @@ impl ToSql for Value<'_> {
 
 impl From<tokio_postgres::Error> for Error {
     fn from(error: tokio_postgres::Error) -> Self {
-        match std::error::Error::source(&error) {
-            Some(cause) => unreachable_server(&format_args!("{error}: {cause}")),
-            None => unreachable_server(&error),
-        }
+        let source = std::error::Error::source(&error);
+        // Classes 08 and 57P: the connection failed, or the server is stopping or starting.
+        let is_lost = error.is_closed()
+            || source.is_some_and(|cause| cause.is::<std::io::Error>())
+            || error.code().is_some_and(|state| ["08", "57P"].iter().any(|class| state.code().starts_with(class)));
+        let cause = source.map_or_else(|| error.to_string(), |cause| format!("{error}: {cause}"));
+        unusable(if is_lost { CONNECTION_LOST } else { "database" }, &cause)
     }
 }
 
-fn unreachable_server(cause: &dyn std::fmt::Display) -> Error {
-    Error::trouble("database", say!("The database cannot be used: {cause}.", "データベースを使えません: {cause}。"))
+fn timed_out() -> Error {
+    unusable("database", &"timed out")
+}
+
+fn unusable(code: &'static str, cause: &dyn std::fmt::Display) -> Error {
+    Error::trouble(code, say!("The database cannot be used: {cause}.", "データベースを使えません: {cause}。"))
         .hint(say!(
             "Check database_url and the server; offpeak reconnects by itself.",
             "database_url とサーバーを確認してください。接続は自動でやり直します。"
