@@ -73,10 +73,7 @@ pub struct Queue {
 impl Queue {
     pub fn open(home: Home) -> Result<Self> {
         let (stamp, settings) = (stamp(&home), Settings::load(&home)?);
-        // Going on with a local store while a shared one is misspelt would split the queue in two.
-        if let Some(problem) = settings.problem.clone().filter(|problem| problem.message.en.contains("database_url")) {
-            return Err(problem);
-        }
+        settings.expect_known_store()?;
         let location = match settings.database_url.as_str() {
             url if url.is_empty() || home.seed.is_some() || home.demo => {
                 Location::Sqlite(home.private.join("offpeak.db"))

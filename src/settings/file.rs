@@ -43,7 +43,8 @@ pub fn read(home: &Home) -> Result<(Value, Option<Error>)> {
     let mut problems = Vec::new();
     gather(home, document(home)?.as_table(), &[], &mut values, &mut problems);
     let name = home.settings_file.display();
-    let problem = problems.first().map(|problem| {
+    // One about the store comes first, since nothing may go on in the wrong store.
+    let problem = problems.iter().min_by_key(|problem| !is_about_store(problem)).map(|problem| {
         let fix = say!(
             "Correct it in {name}, or with offpeak config set.",
             "{name} か offpeak config set で直してください。"
@@ -51,6 +52,10 @@ pub fn read(home: &Home) -> Result<(Value, Option<Error>)> {
         Error::invalid("bad_settings", problem.message.clone()).hint(fix)
     });
     Ok((values, problem))
+}
+
+pub fn is_about_store(problem: &Error) -> bool {
+    problem.message.en.contains("database_url")
 }
 
 fn gather(home: &Home, table: &dyn TableLike, path: &[&str], values: &mut Value, problems: &mut Vec<Error>) {

@@ -219,6 +219,11 @@ impl Settings {
         self.problem.clone().map_or(Ok(()), Err)
     }
 
+    /// Going on with a local store while a shared one is misspelt would split the queue in two.
+    pub fn expect_known_store(&self) -> Result<()> {
+        self.problem.clone().filter(file::is_about_store).map_or(Ok(()), Err)
+    }
+
     pub fn limits(&self) -> Limits {
         let Quota { five_hour_cap, weekly_cap, pause_at, pacing, .. } = self.quota;
         Limits { five_hour_cap, weekly_cap, pause_at, pacing, hours: self.hours.parse().unwrap_or_default() }
