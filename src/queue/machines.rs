@@ -194,7 +194,8 @@ impl Queue {
         settings.expect_valid()?;
         let own = SHARED_KEYS.iter().map(|key| Ok((key.to_string(), settings.get(&self.home, key)?.shown())));
         let (own, account) = (Caps(own.collect::<Result<_>>()?), &settings.machine.account);
-        let stored = |tx: &mut Tx| Ok((tx.get_or_default::<Caps>(account)?, tx.get_or_default::<Synced>(&self.machine)?.0));
+        let stored =
+            |tx: &mut Tx| Ok((tx.get_or_default::<Caps>(account)?, tx.get_or_default::<Synced>(&self.machine)?.0));
         if self.store.read(stored)? == (own.clone(), own.clone()) {
             return Ok(());
         }

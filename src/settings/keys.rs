@@ -142,10 +142,15 @@ impl Key {
             Shape::Url(_) if word.is_empty() => Ok(json!("")),
             Shape::Url(schemes) => match reqwest::Url::parse(typed.trim()) {
                 // An unescaped / ? or # makes a password read as a port and a path, which nothing would mask.
-                parsed if typed.contains('@') && parsed.as_ref().ok().is_none_or(|url| url.username().is_empty() && url.port().is_some()) => Err(say!(
-                    "a URL in whose password / ? # and @ are written %2F %3F %23 and %40",
-                    "パスワード中の / ? # @ を %2F %3F %23 %40 と書いた URL"
-                )),
+                parsed
+                    if typed.contains('@')
+                        && parsed.as_ref().ok().is_none_or(|url| url.username().is_empty() && url.port().is_some()) =>
+                {
+                    Err(say!(
+                        "a URL in whose password / ? # and @ are written %2F %3F %23 and %40",
+                        "パスワード中の / ? # @ を %2F %3F %23 %40 と書いた URL"
+                    ))
+                }
                 Ok(url) if schemes.contains(&url.scheme()) => Ok(json!(typed.trim())),
                 _ => {
                     let scheme = schemes[schemes.len() - 1];

@@ -57,16 +57,14 @@ impl Postgres {
                 }
             }
         });
-        let mut store =
-            Self { client, runtime: Some(runtime), statements: HashMap::new(), notices, timed_out: false };
+        let mut store = Self { client, runtime: Some(runtime), statements: HashMap::new(), notices, timed_out: false };
         store.migrate()?;
         Ok(store)
     }
 
     fn migrate(&mut self) -> Result<()> {
-        let [is_set_up, _] = self.pair(
-            "SET synchronous_commit = on; SET jit = off; SELECT count(to_regclass('format')), 0",
-        )?;
+        let [is_set_up, _] =
+            self.pair("SET synchronous_commit = on; SET jit = off; SELECT count(to_regclass('format')), 0")?;
         // The usual start takes no lock, and needs no right to create tables.
         if is_set_up == 1 && schema::upgrade(self.pair("SELECT version, 0 FROM format")?[0], &DIALECT)?.is_none() {
             return Ok(());
@@ -85,8 +83,9 @@ impl Postgres {
 
     /// Runs `opening`, and reads the format and the server's clock in the same round trip.
     fn begin(&mut self, opening: &str) -> Result<Time> {
-        let [found, now] = self
-            .pair(&format!("{opening}; SELECT version, floor(extract(epoch FROM clock_timestamp()))::bigint FROM format"))?;
+        let [found, now] = self.pair(&format!(
+            "{opening}; SELECT version, floor(extract(epoch FROM clock_timestamp()))::bigint FROM format"
+        ))?;
         schema::upgrade(found, &DIALECT).map(|_| now)
     }
 
@@ -263,9 +262,10 @@ fn timed_out() -> Error {
 }
 
 fn unusable(code: &'static str, cause: &dyn std::fmt::Display) -> Error {
-    Error::trouble(code, say!("The database cannot be used: {cause}.", "データベースを使えません: {cause}。"))
-        .hint(say!(
+    Error::trouble(code, say!("The database cannot be used: {cause}.", "データベースを使えません: {cause}。")).hint(
+        say!(
             "Check database_url and the server; offpeak reconnects by itself.",
             "database_url とサーバーを確認してください。接続は自動でやり直します。"
-        ))
+        ),
+    )
 }
