@@ -1,0 +1,54 @@
+//! Listing, paging and searching.
+
+use crate::support::{World, column};
+
+#[test]
+fn pages_cover_every_task_once_across_states() {
+    let world = World::new();
+    for (word, options) in [("held", &["--hold"][..]), ("pulled", &["--for", "workers"]), ("queued", &[])] {
+        world.write("list.md", &(1..=40).map(|n| format!("- {word} item {n}\n")).collect::<String>());
+        world.ok(&[&["import", &world.path("list.md")], options].concat());
+    }
+    world.ok(&["cancel", "1"]);
+    world.ok(&["cancel", "2"]);
+
+    let items = |word: &'static str, from| (from..=40).map(move |n| format!("{word} item {n}"));
+    let ended = ["held item 2", "held item 1"].map(str::to_owned);
+    let all: Vec<_> = items("queued", 1).chain(items("pulled", 1)).chain(items("held", 3)).chain(ended).collect();
+    assert_eq!(world.titles(&["--all"]), all);
+    for (page, expected) in ["1", "2", "3"].into_iter().zip(all.chunks(50)) {
+        assert_eq!(world.titles(&["--page", page]), expected);
+        assert_eq!(world.titles(&["--page", page, "--search", "item"]), expected);
+    }
+    assert_eq!(world.titles(&["--for", "workers"]), all[40..80]);
+    assert_eq!(world.titles(&["--state", "cancelled"]), all[118..]);
+
+    world.ok(&["pause"]);
+    let page = world.serve().get("/api/v1/tasks?offset=79&limit=2");
+    assert_eq!(column(&page["tasks"], "title"), all[79..81]);
+    assert_eq!((&page["total"], &page["more"]), (&120.into(), &true.into()));
+}
+
+#[test]
+fn search_takes_words_literally_in_any_case() {
+    let world = World::new();
+    world.add("Reach 100% coverage!", &[]);
+    world.add("Rename snake_case in C:\\src", &["--title", "Names"]);
+    world.add("ログイン画面を直す", &[]);
+    world.ok(&["cancel", &world.add("Don't reach out?", &[])]);
+    for (words, found) in [
+        ("REACH", &["Reach 100% coverage!", "Don't reach out?"][..]),
+        ("coverage reach", &["Reach 100% coverage!"]),
+        ("%", &["Reach 100% coverage!"]),
+        ("!", &["Reach 100% coverage!"]),
+        ("_", &["Names"]),
+        ("\\", &["Names"]),
+        ("names snake", &["Names"]),
+        ("'t ?", &["Don't reach out?"]),
+        ("画面", &["ログイン画面を直す"]),
+        ("task-2", &["Names"]),
+        ("reach snake", &[]),
+    ] {
+        assert_eq!(world.titles(&["--search", words]), found, "{words}");
+    }
+}

@@ -1,0 +1,16 @@
+//! The store and the service, through the real binary's doors.
+//!
+//! Every test gets a SQLite file, or a fresh database on the server that `OFFPEAK_TEST_POSTGRES` names:
+//! `scripts/with-postgres cargo test --test suite`.
+
+mod contention;
+mod formats;
+mod listing;
+mod patrols;
+mod projects;
+mod retention;
+mod runs;
+mod support;
+mod tasks;
+mod transfer;
+mod workers;
