@@ -123,6 +123,13 @@ impl Home {
         File::options().read(true).append(true).create(true).open(&path).map_err(Error::at(&path))
     }
 
+    /// Asked of the disk itself, since a store on a full one cannot note that it is.
+    pub fn is_disk_full(&self) -> bool {
+        const LEAST_BYTES: u64 = 1 << 20;
+        rustix::fs::statvfs(&self.work)
+            .is_ok_and(|disk| disk.f_blocks > 0 && disk.f_bavail.saturating_mul(disk.f_frsize) < LEAST_BYTES)
+    }
+
     /// A path as a person would write it.
     pub fn abbreviate(&self, path: &Path) -> String {
         path.strip_prefix(&self.user)
