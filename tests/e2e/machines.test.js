@@ -1,0 +1,307 @@
+// Several machines on one PostgreSQL: each is a world with its own home, and its own copy of the repository.
+// OFFPEAK_DRAIN_TASKS sets the size of the last trial.
+import assert from 'node:assert/strict';
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { after, before, test } from 'node:test';
+import { PASSWORD, Postgres, link } from './helpers/postgres.js';
+import { killHard, landed, notedWork, overlaps, readIfThere, request, script, standInWorld, survivors } from './helpers/stand-in.js';
+import { OFFPEAK, read, until, write } from './support/world.js';
+
+const LEASE_SECONDS = 8;
+const QUICK = [{ run: ['echo work > "$(mktemp workXXXXXXXX)"'] }];
+/** Goes on until the test writes `go` in this machine's home. */
+const WAIT = 'echo $$ > ~/pid; while [ -d ~ ] && [ ! -e ~/go ]; do sleep 0.05; done';
+const PATIENT = [{ run: [`echo begun > work.txt; ${WAIT}`] }];
+
+let postgres;
+before(async () => (postgres = await Postgres.start()));
+after(() => postgres.remove());
+
+/** A machine that has the repository "app" at a path of its own. */
+async function machine(t, url, name, turns = QUICK, settings = {}) {
+  const world = await standInWorld(t, turns, { 'machine.name': name, 'machine.lease_seconds': LEASE_SECONDS, ...settings });
+  world.database = url;
+  world.app = world.repo({ README: 'An app\n' }, `app-of-${name}`);
+  await world.set({ [`folders.${world.app}.name`]: 'app', database_url: url });
+  return world;
+}
+
+async function laptopAndServer(t, turns, settings) {
+  const url = await postgres.database();
+  return Promise.all(['laptop', 'server'].map((name) => machine(t, url, name, turns, settings)));
+}
+
+const add = (world, prompt = 'Work', ...flags) => world.add(world.app, prompt, '--check', 'test -f README', ...flags);
+const because = (code) => (task) => task.reason_code === code;
+const agentOf = (world) => until('the agent', () => Number(readIfThere(world.home, 'pid')));
+const letFinish = (world) => write(world.home, { go: '' });
+const presence = async (world) => Object.fromEntries((await world.json('status')).machines.map(({ name, present }) => [name, present]));
+
+test('a task runs where its repository is, and says so when that is nowhere', async (t) => {
+  const [laptop, server] = await laptopAndServer(t);
+  await server.serve();
+  const id = await add(laptop);
+  assert.equal((await laptop.reaches(id, 'done')).machine, 'server');
+  assert.deepEqual([landed(laptop, laptop.app), landed(server, server.app)], [[], [id]]);
+  assert.match(await laptop.ok('status'), /server/);
+
+  const notes = laptop.repo({ README: 'Notes\n' }, 'notes');
+  await laptop.set({ [`folders.${notes}.name`]: 'notes' });
+  const homeless = await laptop.add(notes, 'Tidy', '--check', 'true', '--priority', 'high');
+  assert.match((await server.reaches(homeless, because('no_machine'))).reason, /notes/);
+  await laptop.reaches(await add(laptop), 'done');
+  await laptop.reaches(homeless, because('no_daemon'), 10);
+
+  await laptop.serve();
+  assert.equal((await server.reaches(homeless, 'done')).machine, 'laptop');
+  assert.deepEqual(await presence(server), { laptop: true, server: true });
+});
+
+test('machines on one account take turns, and on two accounts do not', async (t) => {
+  const machines = await laptopAndServer(t);
+  const [laptop, server] = machines;
+  const journal = join(laptop.dir, 'journal');
+  const ids = [];
+  for (const world of [...machines, ...machines]) {
+    // Only this machine has the folder, so both have to run.
+    const own = world.repo({ README: 'Own\n' }, `own-${ids.length}`);
+    await world.set({ [`folders.${own}.name`]: `own-${ids.length}` });
+    script(world, [{ run: [notedWork(journal, 0.5)] }]);
+    ids.push(await world.add(own, 'Work', '--check', 'true'));
+  }
+  await Promise.all(machines.map((world) => world.serve()));
+  for (const id of ids) await laptop.reaches(id, 'done');
+  assert.deepEqual(overlaps(journal), []);
+
+  await server.set({ 'machine.account': 'work' });
+  for (const world of machines) script(world, PATIENT);
+  await Promise.all(machines.map((world) => add(world)));
+  await Promise.all(machines.map(agentOf));
+  assert.deepEqual((await laptop.json('status')).running.map((task) => task.machine).sort(), ['laptop', 'server']);
+});
+
+test('caps and usage belong to the account, also on a machine with no daemon', async (t) => {
+  const [laptop, server] = await laptopAndServer(t);
+  await server.set({ 'quota.five_hour_cap': 5 });
+  await server.serve();
+  const id = await add(laptop);
+  await laptop.reaches(id, because('five_hour_cap'));
+  const { used, cap } = (await laptop.json('status')).usage.five_hour;
+  assert.deepEqual([used, cap], [10, 5]);
+
+  await laptop.set({ 'quota.five_hour_cap': 60 });
+  await server.reaches(id, 'done', 20);
+  assert.equal(await server.json('config', 'get', 'quota.five_hour_cap'), 60);
+});
+
+test('resume on one machine ends the back-off of another', async (t) => {
+  const [laptop, server] = await laptopAndServer(t);
+  await server.serve();
+  const trouble = `{"reason":{"code":"no_login","text":{"en":"-","ja":"-"}},"failures":6,"retry_at":${Math.floor(Date.now() / 1000) + 900}}`;
+  await postgres.sql(server.database, `UPDATE records SET doc = (doc::jsonb || '{"trouble":${trouble}}')::text WHERE kind = 'machine'`);
+  const id = await add(laptop);
+  await server.reaches(id, because('no_login'));
+  await laptop.ok('resume');
+  await laptop.reaches(id, 'done');
+});
+
+test('any machine follows, answers, cancels, lands and undoes; for an away machine it waits visibly', async (t) => {
+  const [laptop, server] = await laptopAndServer(t, [{ when: 'Paint', say: 'OFFPEAK_QUESTION: Which colour?' }, ...PATIENT]);
+  const daemon = await server.serve();
+  const id = await laptop.add(laptop.app, 'Paint', '--no-check');
+  await laptop.reaches(id, 'question');
+  const answering = laptop.start(OFFPEAK, ['answer', id, 'Blue']);
+  const agent = await agentOf(server);
+  await until('the live log', () => answering.seen.out.includes('echo begun'));
+  await laptop.ok('cancel', id);
+  assert.ok(!survivors(server).includes(agent));
+  assert.match(await laptop.ok('diff', id), /\+begun/);
+  await answering.done;
+
+  letFinish(server);
+  await laptop.ok('retry', id);
+  await laptop.reaches(id, 'approval');
+  await killHard(daemon);
+  await laptop.ok('approve', id);
+  assert.match((await laptop.reaches(id, because('stranded'))).reason, /server/);
+  assert.equal((await presence(laptop)).server, false);
+  await server.serve();
+  await laptop.reaches(id, 'done');
+  assert.equal(read(server.app, 'work.txt'), 'begun\n');
+
+  await laptop.ok('undo', id);
+  await laptop.reaches(id, because('undone'));
+  assert.ok(!existsSync(join(server.app, 'work.txt')));
+});
+
+test('a machine that loses the database stops its agent before the others take it for away, and goes on later', async (t) => {
+  const url = await postgres.database();
+  const network = await link(t, url);
+  const [laptop, server] = await Promise.all([machine(t, url, 'laptop'), machine(t, network.url, 'server', PATIENT)]);
+  const daemon = await server.serve();
+  const id = await add(laptop);
+  const agent = await agentOf(server);
+
+  network.cut();
+  await laptop.reaches(id, because('stranded'));
+  assert.ok(!survivors(server).includes(agent));
+
+  letFinish(server);
+  network.mend();
+  await laptop.reaches(id, 'done');
+  assert.deepEqual(landed(server, server.app), [id]);
+  assert.ok(!(daemon.seen.out + daemon.seen.err).includes(PASSWORD));
+});
+
+test('a run that is stopped for a database that stalls costs no attempt', async (t) => {
+  const world = await machine(t, await postgres.database(), 'server', [{ run: ['touch work.txt'] }]);
+  await world.serve();
+  const id = await world.add(world.app, 'Work', '--check', `test -f work.txt || exit 1; ${WAIT}`);
+  const check = await agentOf(world);
+  const stall = 'SELECT pg_sleep(60) FROM (SELECT FROM format FOR UPDATE) AS turn';
+  const stalling = assert.rejects(postgres.sql(world.database, stall), /canceling/);
+  await until('the check to be stopped', () => !survivors(world).includes(check));
+  letFinish(world);
+  await postgres.sql(world.database, `SELECT pg_cancel_backend(pid) FROM pg_stat_activity WHERE datname = current_database() AND query = '${stall}'`);
+  await stalling;
+  assert.equal((await world.reaches(id, 'done')).fixes, 0);
+});
+
+test('a task whose machine dies before the work begins is offered again', async (t) => {
+  const [laptop, server] = await laptopAndServer(t);
+  const daemon = await server.serve();
+  const id = await laptop.add(laptop.app, 'Work', '--check', WAIT);
+  await agentOf(server);
+  await killHard(daemon);
+  letFinish(laptop);
+  await laptop.serve();
+  assert.equal((await server.reaches(id, 'done')).machine, 'laptop');
+});
+
+test('a superseded run can neither report nor land', async (t) => {
+  const [laptop, server] = await laptopAndServer(t, PATIENT);
+  const daemon = await server.serve();
+  const id = await add(laptop);
+  await agentOf(server);
+  // Like a lid being closed, except that the agent gets to finish.
+  daemon.kill('SIGSTOP');
+  try {
+    letFinish(server);
+    await laptop.reaches(id, because('stranded'));
+    await laptop.ok('retry', '--fresh', id);
+    await laptop.serve();
+    await agentOf(laptop);
+  } finally {
+    daemon.kill('SIGCONT');
+  }
+  await until('the old run to end', () => survivors(server).length === 1);
+  const task = await server.json('show', id);
+  assert.deepEqual([task.state, task.machine, task.result], ['running', 'laptop', '']);
+  letFinish(laptop);
+  await laptop.reaches(id, 'done');
+  assert.deepEqual([landed(laptop, laptop.app), landed(server, server.app)], [[id], []]);
+});
+
+test("a patrol's round happens once", async (t) => {
+  const machines = await laptopAndServer(t, QUICK, { 'machine.parallel': true });
+  const [laptop] = machines;
+  await Promise.all(machines.map((world) => world.serve()));
+  await laptop.ok('patrol', 'set', 'typos', '--instructions', 'Fix typos', '--kind', 'direct', '--pace', 'daily', '--anytime');
+  await laptop.ok('patrol', 'target', 'typos', laptop.app, '--check', 'true');
+  for (const world of machines) {
+    await until('the round to be over', async () => (await world.json('patrol', 'list')).at(-1).reason_code === 'not_due');
+  }
+  assert.deepEqual((await laptop.json('list')).map((task) => task.patrol), ['typos']);
+});
+
+test('TLS is used when the URL asks, and only with a certificate that holds', async (t) => {
+  const url = await postgres.database();
+  const world = await machine(t, `${url}?sslmode=verify-full&sslrootcert=${postgres.authority}`, 'laptop');
+  await world.serve();
+  const encrypted = `SELECT DISTINCT ssl FROM pg_stat_ssl JOIN pg_stat_activity USING (pid) WHERE datname = current_database() AND application_name = 'offpeak'`;
+  assert.equal(await postgres.sql(url, encrypted), 't');
+
+  const wrongName = `${url.replace('127.0.0.1', 'localhost')}?sslmode=verify-full&sslrootcert=${postgres.authority}`;
+  for (const doubtful of [`${url}?sslmode=require`, `${url}?sslrootcert=${postgres.stranger}`, wrongName]) {
+    const { code, err } = await world.start(OFFPEAK, ['list'], { env: { OFFPEAK_DATABASE_URL: doubtful } }).done;
+    assert.equal(code, 1);
+    assert.match(err, /certificate/);
+  }
+});
+
+test('the password is printed nowhere, and is hidden from runs', async (t) => {
+  const url = await postgres.database();
+  const world = await machine(t, url, 'laptop', [{ run: ['env > agent.txt'] }]);
+  await world.serve({ env: { OFFPEAK_DATABASE_URL: url } });
+  await world.reaches(await world.add(world.app, 'Look around', '--check', 'env > ~/check.txt'), 'done');
+  const seen = [read(world.app, 'agent.txt'), read(world.home, 'check.txt'), JSON.stringify(await request(world, '/api/v1/settings'))];
+
+  const wrong = [url.replace(PASSWORD, `${PASSWORD}x`), `${url}-missing`, `${url}?colour=red`, `${url}?password=${PASSWORD}&sslmode=x`];
+  for (const each of [url, ...wrong]) {
+    for (const command of [['config', 'set', 'database_url', each], ['config', 'list'], ['status'], ['doctor'], ['export']]) {
+      const { code, out, err } = await world.run(...command);
+      if (command[0] === 'status') assert.equal(code, each === url ? 0 : 1, each);
+      seen.push(out, err);
+    }
+  }
+  assert.deepEqual(seen.filter((text) => text.includes(PASSWORD)), []);
+});
+
+test('machines that start together set the database up once, and refuse it once it is newer', async (t) => {
+  const url = await postgres.database();
+  const machines = await Promise.all(['a', 'b', 'c'].map((name) => machine(t, url, name)));
+  assert.equal(await postgres.sql(url, "SELECT to_regclass('tasks')"), '');
+  const ids = await Promise.all([...machines, ...machines].map((world) => add(world)));
+  assert.equal(new Set(ids).size, 6);
+
+  await postgres.sql(url, 'UPDATE format SET version = version + 1');
+  const { code, err } = await machines[0].run('serve', '--port', '0', '--no-open');
+  assert.equal(code, 1);
+  assert.match(err, /newer offpeak/);
+});
+
+test('a queue moves to PostgreSQL and back with work under way', async (t) => {
+  const world = await machine(t, '', 'laptop');
+  const file = join(world.dir, 'export.json');
+  const ids = [await world.add(world.app, 'One', '--no-check'), await world.add(world.app, 'Two', '--no-check')];
+  await world.ok('run', ids[0]);
+  await world.ok('export', file);
+  await world.set({ database_url: await postgres.database() });
+  await world.ok('import', file);
+  assert.equal((await world.json('approve', ids[0])).state, 'done');
+  await world.ok('run', ids[1]);
+
+  await world.ok('export', file);
+  await world.ok('config', 'unset', 'database_url');
+  await world.start('sh', ['-c', 'mkdir old && mv offpeak.db* old'], { cwd: join(world.data, 'private') }).done;
+  await world.ok('import', file);
+  await world.ok('approve', ids[1]);
+  assert.deepEqual(landed(world, world.app).sort(), ids);
+});
+
+test('three daemons drain the queue while one is killed and the database restarts', async (t) => {
+  const count = Number(process.env.OFFPEAK_DRAIN_TASKS ?? 24);
+  const url = await postgres.database();
+  const machines = await Promise.all(['a', 'b', 'c'].map((name) => machine(t, url, name, QUICK, { 'machine.parallel': true })));
+  const [first, , victim] = machines;
+  write(first.dir, { 'list.md': Array.from({ length: count }, (_, n) => `- Job ${n}\n`).join('') });
+  await first.ok('import', 'list.md', '--dir', first.app, '--check', 'test -f README');
+  const daemons = await Promise.all(machines.map((world) => world.serve()));
+  const status = async () => (await request(first, '/api/v1/status')).body;
+  const reach = (what, holds) => until(async () => `${what}:\n${await first.ok('list')}`, async () => holds(await status()), 60 + count * 2);
+
+  await reach('a quarter', ({ queue, running }) => queue.done >= count / 4 && running.some((task) => task.machine === 'c'));
+  await killHard(daemons[2]);
+  await reach('half', ({ queue }) => queue.done >= count / 2);
+  await postgres.crash();
+  await postgres.up();
+  await reach('all but a stranded one', ({ queue }) => queue?.done >= count - 1);
+  await victim.serve();
+  await reach('all', ({ queue }) => queue.done === count);
+
+  const commits = machines.map((world) => landed(world, world.app));
+  t.diagnostic(`landed by each machine: ${commits.map((ids) => ids.length).join(', ')}`);
+  assert.deepEqual(commits.flat().sort(), Array.from({ length: count }, (_, n) => `task-${n + 1}`).sort());
+  await until('nothing to be left but the daemons', () => machines.every((world) => survivors(world).length === 1));
+});
