@@ -131,3 +131,21 @@ fn a_task_goes_on_after_its_daemon_is_killed() {
     assert_eq!(world.read("app/work.txt"), "x\nx\n", "the work from before the kill is kept");
     assert_eq!(world.git(&["log", "--format=%s"]), "Work\nStart\n");
 }
+
+#[test]
+fn a_model_over_its_cap_lets_other_tasks_pass() {
+    // The stand-in reports no window for a model, so one is added to a reading on its way between two stores.
+    let (source, world) = (World::on_sqlite(), World::new());
+    source.ok(&["run", &source.add("Read the usage", &[])]);
+    let mut records = source.contents()["records"].take();
+    let account = records.as_array_mut().unwrap().iter_mut().find(|record| record[0] == "account").unwrap();
+    let reading = &mut account[2]["reading"];
+    reading["models"] = json!([{ "model": "opus", "window": reading["weekly"] }]);
+    reading["models"][0]["window"]["used"] = 95.into();
+    world.write("export.json", &json!({ "offpeak": 1, "records": records }).to_string());
+    world.ok(&["import", &world.path("export.json")]);
+
+    world.add("Hard", &["--model", "opus"]);
+    world.add("Easy", &[]);
+    assert_eq!(world.json(&["status"])["next"]["title"], "Easy");
+}

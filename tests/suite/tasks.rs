@@ -116,3 +116,14 @@ fn an_agents_proposal_waits_for_a_person() {
     assert_eq!(world.json(&["release", "2"])["state"], "queued");
     assert_eq!(world.json(&["status"])["needs_you"], 0);
 }
+
+#[test]
+fn doctor_examines_the_store_and_the_folders_of_its_tasks() {
+    let world = World::new();
+    world.add("One", &[]);
+    let report = world.offpeak(&["--json", "doctor"]).output().unwrap().stdout;
+    let findings: Vec<serde_json::Value> = serde_json::from_slice(&report).unwrap();
+    let finding = |name: &str| findings.iter().find(|finding| finding["name"] == name).unwrap();
+    assert_eq!(finding("store")["detail"], if world.database.url().is_some() { "PostgreSQL" } else { "SQLite" });
+    assert_eq!(finding("folders")["ok"], true);
+}
