@@ -143,7 +143,8 @@ impl Key {
             Shape::Url(schemes) => match reqwest::Url::parse(typed.trim()) {
                 // An unescaped / ? or # makes a password read as a port and a path, which nothing would mask.
                 parsed
-                    if typed.contains('@')
+                    if self.shape != WEB
+                        && typed.contains('@')
                         && parsed.as_ref().ok().is_none_or(|url| url.username().is_empty() && url.port().is_some()) =>
                 {
                     Err(say!(
