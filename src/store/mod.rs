@@ -15,6 +15,7 @@ mod tasks;
 mod texts;
 
 use std::{
+    collections::HashMap,
     path::PathBuf,
     sync::{Condvar, Mutex, MutexGuard, PoisonError},
     time::Duration,
@@ -33,7 +34,13 @@ use self::{
     sql::{Connection, Row, Value},
     sqlite::Sqlite,
 };
-use crate::base::{Result, Time};
+use crate::{
+    base::{Result, Time},
+    task::{ProjectId, State},
+};
+
+/// The code of an error that is over as soon as the server answers again.
+pub const CONNECTION_LOST: &str = "database_lost";
 
 const IDLE_READERS: usize = 3;
 
@@ -60,6 +67,8 @@ pub struct Tx<'a> {
     news: bool,
     /// Counts writes, so that a refused step of a shared commit can be told from a half-made one.
     writes: u64,
+    /// Changes to the tallies, not yet written: PostgreSQL slows with each update of one row in one transaction.
+    uncounted: HashMap<(Lane, ProjectId, State), i64>,
 }
 
 impl Store {
@@ -88,11 +97,11 @@ impl Store {
     }
 
     /// Takes an idle connection, or a new one if the server has dropped it meanwhile, and begins on it.
-    fn begin<T>(
+    fn begin(
         &self,
         idle: Option<Box<dyn Connection>>,
-        begin: impl Fn(&mut dyn Connection) -> Result<T>,
-    ) -> Result<(Box<dyn Connection>, T)> {
+        begin: impl Fn(&mut dyn Connection) -> Result<Time>,
+    ) -> Result<(Box<dyn Connection>, Time)> {
         if let Some(mut db) = idle {
             match begin(db.as_mut()) {
                 Ok(begun) => return Ok((db, begun)),
@@ -108,9 +117,8 @@ impl Store {
     pub fn read<T>(&self, work: impl FnOnce(&mut Tx) -> Result<T>) -> Result<T> {
         // A one-off command should not pay for a second connection.
         let idle = lock(&self.readers).pop().or_else(|| self.writer.try_lock().ok()?.take());
-        let (mut db, ()) = self.begin(idle, |db| db.begin_read())?;
-        let now = db.now();
-        let result = work(&mut Tx { db: db.as_mut(), now, news: false, writes: 0 });
+        let (mut db, now) = self.begin(idle, |db| db.begin_read())?;
+        let result = work(&mut Tx::new(db.as_mut(), now));
         if db.execute("ROLLBACK", &[]).is_ok() && !db.is_broken() {
             let mut readers = lock(&self.readers);
             if readers.len() < IDLE_READERS {
@@ -125,8 +133,8 @@ impl Store {
         let mut writer = lock(&self.writer);
         let idle = writer.take().or_else(|| lock(&self.readers).pop());
         let (mut db, now) = self.begin(idle, |db| db.begin_write())?;
-        let mut tx = Tx { db: db.as_mut(), now, news: false, writes: 0 };
-        let result = work(&mut tx);
+        let mut tx = Tx::new(db.as_mut(), now);
+        let result = work(&mut tx).and_then(|value| tx.write_tallies().map(|()| value));
         let news = tx.news;
         let result = result.and_then(|value| db.commit(news).map(|()| value));
         match &result {
@@ -186,7 +194,11 @@ impl Store {
     }
 }
 
-impl Tx<'_> {
+impl<'a> Tx<'a> {
+    fn new(db: &'a mut dyn Connection, now: Time) -> Self {
+        Self { db, now, news: false, writes: 0, uncounted: HashMap::new() }
+    }
+
     /// Runs one of several steps that share a commit. A refusal that wrote nothing is that step's own result;
     /// an error after a write, or from the database, fails the commit for all.
     pub fn step<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<Result<T>> {

@@ -12,6 +12,7 @@ use tokio_postgres::{
 };
 
 use super::{
+    CONNECTION_LOST,
     schema::{self, Dialect},
     sql::{Connection, Row, Value},
 };
@@ -30,13 +31,14 @@ const DIALECT: Dialect = Dialect {
 /// A server that says nothing for this long is taken for gone, well before any lease lapses.
 const PATIENCE: Duration = Duration::from_secs(15);
 
+/// A writer that vanishes in mid-transaction must not keep the rest out.
+const BEGIN_WRITE: &str = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '10s'";
+
 pub struct Postgres {
     client: Client,
     runtime: Option<Runtime>,
     statements: HashMap<String, Statement>,
     notices: tokio::sync::mpsc::UnboundedReceiver<()>,
-    /// The server's clock less ours.
-    skew: i64,
     timed_out: bool,
 }
 
@@ -45,7 +47,7 @@ impl Postgres {
         let (config, tls) = configure(url)?;
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let connecting = runtime.block_on(async { tokio::time::timeout(PATIENCE, config.connect(tls)).await });
-        let (client, mut connection) = connecting.map_err(|_| unreachable_server(&"timed out"))??;
+        let (client, mut connection) = connecting.map_err(|_| timed_out())??;
         let (notify, notices) = tokio::sync::mpsc::unbounded_channel();
         runtime.spawn(async move {
             let mut messages = futures_util::stream::poll_fn(|context| connection.poll_message(context));
@@ -55,24 +57,36 @@ impl Postgres {
                 }
             }
         });
-        let mut store =
-            Self { client, runtime: Some(runtime), statements: HashMap::new(), notices, skew: 0, timed_out: false };
+        let mut store = Self { client, runtime: Some(runtime), statements: HashMap::new(), notices, timed_out: false };
         store.migrate()?;
         Ok(store)
     }
 
     fn migrate(&mut self) -> Result<()> {
-        // A machine that vanishes in mid-transaction must not keep the others out.
-        self.batch("SET idle_in_transaction_session_timeout = '10s'; SET synchronous_commit = on; SET jit = off")?;
-        self.batch("BEGIN; SELECT pg_advisory_xact_lock(hashtext('offpeak')); CREATE TABLE IF NOT EXISTS format (version BIGINT NOT NULL)")?;
-        let [found, now] = self.pair(
-            "SELECT coalesce(max(version), 0), floor(extract(epoch FROM clock_timestamp()))::bigint FROM format",
-        )?;
-        self.skew = now - jiff::Timestamp::now().as_second();
+        let [is_set_up, _] =
+            self.pair("SET synchronous_commit = on; SET jit = off; SELECT count(to_regclass('format')), 0")?;
+        // The usual start takes no lock, and needs no right to create tables.
+        if is_set_up == 1 && schema::upgrade(self.pair("SELECT version, 0 FROM format")?[0], &DIALECT)?.is_none() {
+            return Ok(());
+        }
+        // Until there is a row to take turns on, machines that start together take turns on a name.
+        let [found, _] = self.pair(&format!(
+            "{BEGIN_WRITE}; SELECT pg_advisory_xact_lock(hashtext('offpeak'));
+             CREATE TABLE IF NOT EXISTS format AS SELECT CAST(0 AS BIGINT) AS version;
+             SELECT version, 0 FROM format FOR UPDATE"
+        ))?;
         if let Some(statements) = schema::upgrade(found, &DIALECT)? {
-            self.batch(&format!("{statements} DELETE FROM format; INSERT INTO format VALUES ({})", schema::VERSION))?;
+            self.batch(&format!("{statements} UPDATE format SET version = {}", schema::VERSION))?;
         }
         self.batch("COMMIT")
+    }
+
+    /// Runs `opening`, and reads the format and the server's clock in the same round trip.
+    fn begin(&mut self, opening: &str) -> Result<Time> {
+        let [found, now] = self.pair(&format!(
+            "{opening}; SELECT version, floor(extract(epoch FROM clock_timestamp()))::bigint FROM format"
+        ))?;
+        schema::upgrade(found, &DIALECT).map(|_| now)
     }
 
     /// Calls `heard` for every commit with news, until the connection is lost.
@@ -83,7 +97,7 @@ impl Postgres {
             let runtime = self.runtime.as_ref().expect("kept until drop");
             match runtime.block_on(async { tokio::time::timeout(PATIENCE, self.notices.recv()).await }) {
                 Ok(Some(())) => heard(),
-                Ok(None) => return Err(unreachable_server(&"connection closed")),
+                Ok(None) => return Err(unusable(CONNECTION_LOST, &"connection closed")),
                 Err(_) => self.batch("SELECT 1")?,
             }
         }
@@ -93,12 +107,12 @@ impl Postgres {
         let runtime = self.runtime.as_ref().expect("kept until drop");
         let answer = runtime.block_on(async { tokio::time::timeout(PATIENCE, work(&self.client)).await });
         self.timed_out |= answer.is_err();
-        Ok(answer.map_err(|_| unreachable_server(&"timed out"))??)
+        Ok(answer.map_err(|_| timed_out())??)
     }
 
     fn batch(&mut self, sql: &str) -> Result<()> {
         if self.timed_out {
-            return Err(unreachable_server(&"timed out"));
+            return Err(timed_out());
         }
         self.wait(async |client| client.batch_execute(sql).await)
     }
@@ -144,27 +158,16 @@ impl Connection for Postgres {
     }
 
     fn begin_write(&mut self) -> Result<Time> {
-        let [found, now] = self.pair(
-            "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT FROM format FOR UPDATE;
-             SELECT version, floor(extract(epoch FROM clock_timestamp()))::bigint FROM format",
-        )?;
-        // Another machine may have migrated the store since this one connected.
-        schema::upgrade(found, &DIALECT)?;
-        self.skew = now - jiff::Timestamp::now().as_second();
-        Ok(now)
+        self.begin(&format!("{BEGIN_WRITE}; SELECT FROM format FOR UPDATE"))
     }
 
-    fn begin_read(&mut self) -> Result<()> {
-        self.batch("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+    fn begin_read(&mut self) -> Result<Time> {
+        self.begin("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
     }
 
     fn commit(&mut self, news: bool) -> Result<()> {
         // COMMIT alone would quietly roll back a transaction that had failed.
         self.batch(if news { "NOTIFY offpeak; COMMIT" } else { "SELECT 1; COMMIT" })
-    }
-
-    fn now(&self) -> Time {
-        jiff::Timestamp::now().as_second() + self.skew
     }
 
     fn is_broken(&self) -> bool {
@@ -244,17 +247,25 @@ impl ToSql for Value<'_> {
 
 impl From<tokio_postgres::Error> for Error {
     fn from(error: tokio_postgres::Error) -> Self {
-        match std::error::Error::source(&error) {
-            Some(cause) => unreachable_server(&format_args!("{error}: {cause}")),
-            None => unreachable_server(&error),
-        }
+        let source = std::error::Error::source(&error);
+        // Classes 08 and 57P: the connection failed, or the server is stopping or starting.
+        let is_lost = error.is_closed()
+            || source.is_some_and(|cause| cause.is::<std::io::Error>())
+            || error.code().is_some_and(|state| ["08", "57P"].iter().any(|class| state.code().starts_with(class)));
+        let cause = source.map_or_else(|| error.to_string(), |cause| format!("{error}: {cause}"));
+        unusable(if is_lost { CONNECTION_LOST } else { "database" }, &cause)
     }
 }
 
-fn unreachable_server(cause: &dyn std::fmt::Display) -> Error {
-    Error::trouble("database", say!("The database cannot be used: {cause}.", "データベースを使えません: {cause}。"))
-        .hint(say!(
+fn timed_out() -> Error {
+    unusable("database", &"timed out")
+}
+
+fn unusable(code: &'static str, cause: &dyn std::fmt::Display) -> Error {
+    Error::trouble(code, say!("The database cannot be used: {cause}.", "データベースを使えません: {cause}。")).hint(
+        say!(
             "Check database_url and the server; offpeak reconnects by itself.",
             "database_url とサーバーを確認してください。接続は自動でやり直します。"
-        ))
+        ),
+    )
 }

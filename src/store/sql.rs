@@ -71,21 +71,20 @@ impl Row<'_> {
 pub trait Connection: Send {
     fn execute(&mut self, sql: &str, params: &[Value]) -> Result<()>;
     fn query(&mut self, sql: &str, params: &[Value], each: &mut dyn FnMut(Row) -> Result<()>) -> Result<()>;
-    /// Starts a transaction that sees every earlier write and keeps other writers out. Returns the time.
+    /// Starts a transaction that sees every earlier write and keeps other writers out. Returns the database's time.
+    /// Refuses a store that a newer offpeak has migrated since this one connected.
     fn begin_write(&mut self) -> Result<Time>;
-    /// Starts a transaction on one consistent view.
-    fn begin_read(&mut self) -> Result<()>;
+    /// Likewise, but on one consistent view that keeps no one out.
+    fn begin_read(&mut self) -> Result<Time>;
     /// Makes the transaction durable, then wakes the other processes if `news`.
     fn commit(&mut self, news: bool) -> Result<()>;
-    /// The time by the database's clock.
-    fn now(&self) -> Time;
     fn is_broken(&self) -> bool;
 }
 
 pub fn damaged(cause: &dyn std::fmt::Display) -> Error {
     Error::trouble("store_damaged", say!("The store is damaged ({cause}); offpeak has not touched it.", "ストアが壊れています（{cause}）。内容には触れていません。"))
         .hint(say!(
-            "Move it aside, then put a copy from the backups folder beside it in its place, or start empty and import an export.",
-            "別の場所へ移し、同じ場所の backups フォルダのコピーで置き換えるか、空の状態からエクスポートを読み込んでください。"
+            "Stop offpeak and move the file aside, with its -wal and -shm files. Then put a copy from the backups folder beside it in its place, or start empty and import an export.",
+            "offpeak を止めて、ファイルを -wal・-shm ファイルと一緒に別の場所へ移し、同じ場所の backups フォルダのコピーで置き換えるか、空の状態からエクスポートを読み込んでください。"
         ))
 }

@@ -45,11 +45,11 @@ impl Sqlite {
     fn prepare(&mut self, path: &Path) -> Result<()> {
         self.db.busy_handler(Some(wait_for_turn))?;
         self.db.set_prepared_statement_cache_capacity(128);
+        // A checkpoint at every exit would cost each command two more syncs, and would write to a file that we refuse.
+        self.db.set_db_config(rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
         // Reading the version first leaves a damaged or newer file as it was.
         let outdated = schema::upgrade(self.version()?, &DIALECT)?.is_some();
         self.db.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA temp_store = MEMORY")?;
-        // A checkpoint at every exit would cost each command two more syncs.
-        self.db.set_db_config(rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
         self.db.execute_batch("PRAGMA wal_autocheckpoint = 400; PRAGMA journal_size_limit = 2000000")?;
         if outdated { self.migrate(path) } else { Ok(()) }
     }
@@ -86,7 +86,13 @@ impl Sqlite {
     }
 
     fn version(&self) -> Result<i64> {
-        Ok(self.db.query_row("PRAGMA user_version", [], |row| row.get(0))?)
+        Ok(self.db.prepare_cached("PRAGMA user_version")?.query_row([], |row| row.get(0))?)
+    }
+
+    fn begin(&mut self, sql: &str) -> Result<Time> {
+        self.execute(sql, &[])?;
+        schema::upgrade(self.version()?, &DIALECT)?;
+        Ok(jiff::Timestamp::now().as_second())
     }
 }
 
@@ -119,11 +125,11 @@ impl Connection for Sqlite {
     }
 
     fn begin_write(&mut self) -> Result<Time> {
-        self.execute("BEGIN IMMEDIATE", &[]).map(|()| self.now())
+        self.begin("BEGIN IMMEDIATE")
     }
 
-    fn begin_read(&mut self) -> Result<()> {
-        self.execute("BEGIN", &[])
+    fn begin_read(&mut self) -> Result<Time> {
+        self.begin("BEGIN")
     }
 
     fn commit(&mut self, news: bool) -> Result<()> {
@@ -132,10 +138,6 @@ impl Connection for Sqlite {
             bell::ring(&self.bell);
         }
         Ok(())
-    }
-
-    fn now(&self) -> Time {
-        jiff::Timestamp::now().as_second()
     }
 
     fn is_broken(&self) -> bool {
