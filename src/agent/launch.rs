@@ -117,7 +117,10 @@ pub fn write_shell_file(path: &Path, variables: &[(OsString, OsString)]) -> Resu
         Some(format!("export {}={}\n", name.to_str()?, shlex::try_quote(value.to_str()?).ok()?))
     };
     // The sandbox brings a temporary folder of its own.
-    Ok(std::fs::write(path, variables.iter().filter(|(name, _)| name != "TMPDIR").filter_map(export).collect::<String>())?)
+    Ok(std::fs::write(
+        path,
+        variables.iter().filter(|(name, _)| name != "TMPDIR").filter_map(export).collect::<String>(),
+    )?)
 }
 
 /// Rules for the file tools, which the sandbox does not cover.

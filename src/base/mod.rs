@@ -36,3 +36,8 @@ pub fn is_loopback_host(host: &str) -> bool {
 pub fn is_loopback_url(url: &str) -> bool {
     reqwest::Url::parse(url).is_ok_and(|url| url.host_str().is_some_and(is_loopback_host))
 }
+
+/// Our locks guard nothing that a panic elsewhere could leave half made.
+pub fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

@@ -42,7 +42,11 @@ pub fn config(home: &Home, command: ConfigCommand, out: &mut Out) -> Result<()> 
     if value.is_none() && !was_wrong {
         Settings::load(home)?.get(home, &key)?;
     }
+    // The caps of a shared queue are the account's: this machine takes them in first, and then passes its edit on.
+    let is_cap = crate::settings::keys::spelled(&key).starts_with("quota.");
+    let shared = (is_cap && !Settings::load(home)?.database_url.is_empty()).then(|| Queue::open(home.clone()));
     Settings::set(home, &[(&key, value.as_deref())])?;
+    shared.iter().flatten().for_each(Queue::catch_up);
     if home.is_locked(crate::queue::DAEMON_LOCK) {
         // If the store cannot be reached, the daemon still sees the file within seconds.
         let _ = Queue::open(home.clone()).and_then(|queue| queue.settings_changed());

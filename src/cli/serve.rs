@@ -22,7 +22,11 @@ pub fn serve(queue: &Arc<Queue>, options: &Serve, out: &mut Out) -> Result<()> {
         queue.settings().problem.iter().for_each(|problem| eprintln!("The queue waits: {problem}"));
         let is_logged = options.no_link || std::fs::metadata("/dev/stdout").is_ok_and(|output| output.is_file());
         // A run could read a link from a log, and pair itself.
-        let shown = if is_logged { out.line("To pair a browser, run: offpeak open") } else { show_link(queue, options.no_open, out) };
+        let shown = if is_logged {
+            out.line("To pair a browser, run: offpeak open")
+        } else {
+            show_link(queue, options.no_open, out)
+        };
         // A store that cannot be written must not keep the page, which says why, from being served.
         shown.or_else(|error| out.line(error))?;
         Ok(out.flush()?)

@@ -67,7 +67,9 @@ impl ServerHandler for Server {
         let mut call = tokio::task::spawn_blocking(move || {
             let args = Arguments(request.arguments.unwrap_or_default());
             if !is_local && !args.texts("attachments")?.is_empty() {
-                return Err(Failure::Refused("Attachments are read only over stdio. Put their text in the prompt.".to_owned()));
+                return Err(Failure::Refused(
+                    "Attachments are read only over stdio. Put their text in the prompt.".to_owned(),
+                ));
             }
             calls::call(&queue, &request.name, &args)
         });

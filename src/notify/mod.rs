@@ -74,10 +74,14 @@ fn deliver(queue: &Queue, channel: Channel, after: i64) -> Result<i64> {
     let (settings, base, now) = (queue.settings(), base_url(queue), jiff::Timestamp::now().as_second());
     entries.retain(|(entry, _)| now - entry.at < SHELF_LIFE && channel.is_on(&settings));
     // A desktop that cannot show a notice now will not do better later.
-    let send = |notice: &Notice| channel.send(&settings, notice).or_else(|error| if channel == Channel::Desktop { Ok(()) } else { Err(error) });
+    let send = |notice: &Notice| {
+        channel.send(&settings, notice).or_else(|error| if channel == Channel::Desktop { Ok(()) } else { Err(error) })
+    };
     let more = Some(entries.len().saturating_sub(AT_ONCE)).filter(|more| *more > 1);
     for (entry, title) in entries.iter().take(entries.len() - more.unwrap_or(0)) {
-        let title = entry.task.map_or("offpeak".to_owned(), |id| format!("{id}: {}", clip(title.as_deref().unwrap_or_default(), 100)));
+        let title = entry
+            .task
+            .map_or("offpeak".to_owned(), |id| format!("{id}: {}", clip(title.as_deref().unwrap_or_default(), 100)));
         send(&Notice {
             event: entry.kind.clone(),
             task: entry.task,
@@ -88,7 +92,12 @@ fn deliver(queue: &Queue, channel: Channel, after: i64) -> Result<i64> {
         queue.set_notified(channel.as_str(), entry.id)?;
     }
     if let Some(more) = more {
-        send(&plain("digest", &say!("{more} more things have happened", "ほかに {more} 件の更新があります"), &settings, &base))?;
+        send(&plain(
+            "digest",
+            &say!("{more} more things have happened", "ほかに {more} 件の更新があります"),
+            &settings,
+            &base,
+        ))?;
     }
     queue.set_notified(channel.as_str(), resume).map(|()| resume)
 }

@@ -227,7 +227,9 @@ impl Patrol {
         let Some(last) = self.last.as_mut().filter(|last| last.task == task.id) else { return };
         last.result = Some(result);
         let cursor = last.articles.last().cloned();
-        if task.state == State::Done && let Ok(target) = self.target(&dir) {
+        if task.state == State::Done
+            && let Ok(target) = self.target(&dir)
+        {
             target.cursor = cursor;
         }
     }

@@ -48,10 +48,14 @@ impl Family {
             self.known.get(&process.pid()) == Some(&process.start_time())
                 || Some(process.pid().as_u32()) == self.root
                 || process.environ().contains(&variable)
-                || process.cmd().iter().any(|word| word.to_string_lossy().starts_with(&format!("exec 2>&1 # {}", self.mark)))
+                || process
+                    .cmd()
+                    .iter()
+                    .any(|word| word.to_string_lossy().starts_with(&format!("exec 2>&1 # {}", self.mark)))
         };
         let ours = system.processes().values().filter(|process| {
-            let mut lineage = std::iter::successors(Some(*process), |process| system.process(process.parent()?)).take(256);
+            let mut lineage =
+                std::iter::successors(Some(*process), |process| system.process(process.parent()?)).take(256);
             !matches!(process.status(), ProcessStatus::Zombie | ProcessStatus::Dead) && lineage.any(is_root)
         });
         let ours: Vec<_> = ours.collect();
@@ -101,8 +105,11 @@ impl Reaper {
             command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()
         });
         posted.map(Self).map_err(|error| {
-            Error::trouble("cannot_spawn", say!("offpeak cannot start its own program: {error}.", "offpeak 自身を起動できません: {error}。"))
-                .hint(say!("If you upgraded it, restart it.", "更新した場合は再起動してください。"))
+            Error::trouble(
+                "cannot_spawn",
+                say!("offpeak cannot start its own program: {error}.", "offpeak 自身を起動できません: {error}。"),
+            )
+            .hint(say!("If you upgraded it, restart it.", "更新した場合は再起動してください。"))
         })
     }
 

@@ -69,7 +69,10 @@ impl Queue {
         let settings = self.settings();
         let latest = self.store.read(|tx| tx.latest(100))?;
         // Not where an agent has pointed: the first of these is what the page suggests.
-        let used = latest.iter().filter(|task| task.job.is_some() && !task.is_proposal()).filter_map(|task| Some(settings.localise(task.place.as_ref()?)?.dir()));
+        let used = latest
+            .iter()
+            .filter(|task| task.job.is_some() && !task.is_proposal())
+            .filter_map(|task| Some(settings.localise(task.place.as_ref()?)?.dir()));
         let mut folders = Vec::new();
         for folder in used.chain(settings.folders.keys().cloned()) {
             if !folders.contains(&folder) {

@@ -50,9 +50,9 @@ pub use self::{
 };
 pub use crate::store::{Entry, LogPart};
 use crate::{
-    base::Result,
+    base::{Result, lock},
     settings::{Home, Settings},
-    store::{Location, Store, Tx, lock},
+    store::{Location, Store, Tx},
     task::{Event, Task, TaskId},
 };
 

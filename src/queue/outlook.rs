@@ -29,6 +29,7 @@ pub(super) struct Outlook {
     pub machine: Machine,
     pub machines: Vec<MachineView>,
     pub shared: bool,
+    pub disk_full: bool,
     /// Unfinished tasks that hold work somewhere.
     pub begun: Vec<Task>,
 }
@@ -54,6 +55,7 @@ impl Queue {
             machine: tx.get_or_default(&self.machine)?,
             machines: self.machines(tx)?,
             shared: self.is_shared(),
+            disk_full: self.home.is_disk_full(),
             begun: tx.begun()?,
         })
     }
@@ -92,7 +94,8 @@ impl Outlook {
     pub fn hold(&self) -> Option<Reason> {
         let trouble =
             self.machine.trouble.as_ref().filter(|trouble| (1..=3600).contains(&(trouble.retry_at - self.now)));
-        self.settings.problem.as_ref().map(Reason::from).or(trouble.map(|trouble| trouble.reason.clone()))
+        let problem = self.settings.problem.clone().or_else(|| self.disk_full.then(crate::base::Error::disk_full));
+        problem.as_ref().map(Reason::from).or(trouble.map(|trouble| trouble.reason.clone()))
     }
 
     pub fn paused(&self) -> Option<Reason> {
@@ -112,7 +115,7 @@ impl Outlook {
                 five_hour_cap: PAID_MARGIN,
                 weekly_cap: PAID_MARGIN,
                 pause_at: PAID_MARGIN,
-spent_at: PAID_MARGIN,
+                spent_at: PAID_MARGIN,
                 pacing: false,
                 ..Limits::default()
             };
@@ -238,6 +241,31 @@ spent_at: PAID_MARGIN,
     }
 
     /// Why a queue task cannot start here, whatever the gate says.
+    pub fn blocker(&self, tx: &mut Tx, task: &Task) -> Result<Option<Reason>> {
+        Ok(prerequisite_wait(tx, task)?.or(self.landed_elsewhere(tx, task)?).or_else(|| self.obstacle(task)))
+    }
+
+    /// A prerequisite's commit is only in the copy of the repository where it landed.
+    fn landed_elsewhere(&self, tx: &mut Tx, task: &Task) -> Result<Option<Reason>> {
+        let key = |task: &Task| task.place.as_ref().map(Place::key);
+        // The latest decides, so that two prerequisites cannot each rule the other's machine out.
+        for &id in
+            task.after.iter().rev().filter(|_| self.shared && task.progress().is_some_and(|own| own.machine.is_none()))
+        {
+            let other = tx.find(id)?.filter(|other| key(other) == key(task));
+            let Some(machine) = other
+                .as_ref()
+                .and_then(|other| other.progress().filter(|work| work.landed.is_some())?.machine.as_ref())
+            else {
+                continue;
+            };
+            let name = self.machine_named(machine).map_or("another machine", |machine| &machine.name);
+            let text = say!("Waiting for {name}, where {id} landed", "{id} を反映した {name} を待っています");
+            return Ok((*machine != self.machine_id).then(|| Reason::new("other_machine", text)));
+        }
+        Ok(None)
+    }
+
     pub fn obstacle(&self, task: &Task) -> Option<Reason> {
         let (job, place) = (task.job.as_deref()?, task.place.as_ref()?);
         if let Some(elsewhere) = job.progress.machine.as_deref().filter(|id| *id != self.machine_id) {
@@ -307,6 +335,7 @@ spent_at: PAID_MARGIN,
                 let closed = self.closed_for(job, false).filter(|reason| !once_open || reason.code == "model_cap");
                 // What stops one task stops all like it, so the query leaves those out from here on.
                 let (list, shared_cause) = match (self.obstacle(&task), closed) {
+                    (None, None) if self.landed_elsewhere(tx, &task)?.is_some() => (&mut obstacles.places, None),
                     (None, None) => return Ok((Some(task), lacks)),
                     (Some(_), _) => (&mut obstacles.places, Some(place.key())),
                     (None, Some(reason)) => (

@@ -84,9 +84,7 @@ impl Queue {
         self.store.read(|tx| {
             let (task, outlook) = (tx.task(id)?, self.outlook(tx)?);
             let Some(job) = task.job.as_deref() else { return Ok(false) };
-            let obstacle = super::outlook::prerequisite_wait(tx, &task)?
-                .or(outlook.obstacle(&task))
-                .or(outlook.closed_for(job, false));
+            let obstacle = outlook.blocker(tx, &task)?.or(outlook.closed_for(job, false));
             let is_free =
                 obstacle.is_none_or(|reason| reason.code == "other_machine") || needs_reading_first(&outlook, &task);
             Ok(job.progress.lease.is_some() || (task.state == State::Queued && task.rank() == 0 && is_free))

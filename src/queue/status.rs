@@ -4,7 +4,6 @@ use serde_json::{Value, json};
 
 use super::{
     MachineView, Queue, TaskView,
-    outlook::prerequisite_wait,
     projects::Finalizing,
     view::{Viewer, rfc3339},
 };
@@ -104,9 +103,7 @@ fn summary(tx: &mut Tx, viewer: &Viewer, running: &[TaskView], next: Option<&Tas
     }
     let among = Among { audience: Some(Audience::Queue), ..Among::default() };
     if let Some(task) = tx.in_line(State::Queued, &among, 0, 1)?.pop() {
-        let reason = prerequisite_wait(tx, &task)?
-            .or(outlook.obstacle(&task))
-            .or(task.job.as_deref().and_then(|job| outlook.closed_for(job, false)));
+        let reason = outlook.blocker(tx, &task)?.or(task.job.as_deref().and_then(|job| outlook.closed_for(job, false)));
         let (id, reason) = (
             task.id,
             viewer

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use super::{Queue, change, outlook::prerequisite_wait};
+use super::{Queue, change};
 use crate::{
     base::{DAY, MINUTE, Result},
     say,
-    store::{Among, Record},
+    store::{Among, Record, Tx},
     task::{Audience, Event, Reason, State, Task, TaskId},
     workspace,
 };
@@ -72,9 +72,7 @@ impl Queue {
                             && outlook.account.last_ping.is_some_and(|ping| outlook.now - ping < 30 * MINUTE);
                         outlook.closed_for(&job, false).filter(|reason| reason.code == "usage_unknown" && gave_up)
                     }
-                    None => prerequisite_wait(tx, &task)?
-                        .or(outlook.obstacle(&task))
-                        .filter(|reason| STUCK.contains(&&*reason.code)),
+                    None => outlook.blocker(tx, &task)?.filter(|reason| STUCK.contains(&&*reason.code)),
                 },
             };
             Ok((stuck, outlook.machine.reported))
@@ -123,7 +121,15 @@ impl Queue {
     pub fn tidy(&self) -> Result<()> {
         let keep = self.settings().keep_days * DAY;
         for id in self.store.read(|tx| tx.ended_with_logs(tx.now - keep))? {
-            self.store.write(|tx| tx.drop_log(id))?;
+            // A landed change's diff is in the repository.
+            let drop_texts = |tx: &mut Tx| {
+                if tx.task(id)?.progress().is_some_and(|progress| progress.landed.is_some()) {
+                    tx.set_diff(id, "")
+                } else {
+                    Ok(())
+                }
+            };
+            self.store.write(|tx| tx.drop_log(id).and_then(|()| drop_texts(tx)))?;
         }
         self.store.write(|tx| tx.drop_samples(tx.now - 365 * DAY))?;
         let _turn = self.home.lock("landing")?;
@@ -136,6 +142,14 @@ impl Queue {
                 Ok(!(landed || (is_old && (task.state == State::Done || task.was_thrown_away()))))
             })
         })
+    }
+
+    /// Brings the search index up to date, a batch at a time, for as long as `may_go_on` says.
+    pub fn index_for_search(&self, may_go_on: &dyn Fn() -> bool) -> Result<()> {
+        while may_go_on() && self.store.read(|tx| tx.index_lags())? {
+            self.store.write(|tx| tx.index_a_batch())?;
+        }
+        Ok(())
     }
 
     /// Keeps one copy of a SQLite store for each day of the last week.

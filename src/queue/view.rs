@@ -98,15 +98,13 @@ impl Viewer<'_> {
         let progress = &job.progress;
         let elsewhere = progress.machine.as_deref().filter(|id| *id != outlook.machine_id);
         Ok(match task.state {
-            State::Queued => {
-                prerequisite_wait(tx, task)?.or_else(|| outlook.obstacle(task)).or_else(|| Some(self.turn(task, next)))
-            }
+            State::Queued => outlook.blocker(tx, task)?.or_else(|| Some(self.turn(task, next))),
             State::Running if elsewhere.is_none() && !self.queue.home.is_locked(super::runs::RUNNER_LOCK) => {
                 let text = say!(
                     "Interrupted; it continues when offpeak serve or offpeak run starts",
                     "中断されています。offpeak serve か offpeak run で再開します"
                 );
-                Some(Reason::new("interrupted", text))
+                outlook.hold().filter(|_| self.queue.daemon_runs()).or(Some(Reason::new("interrupted", text)))
             }
             State::Running => progress.silent_since.map(|since| {
                 let Text { en, ja } = duration(outlook.now - since);
@@ -138,7 +136,7 @@ impl Viewer<'_> {
         let outlook = &self.outlook;
         let closed = task.job.as_deref().and_then(|job| outlook.closed_for(job, false));
         // With no daemon to read it, unknown usage is not the news.
-        let unattended = self.no_daemon().filter(|_| outlook.occupant().is_none());
+        let unattended = self.no_daemon().filter(|_| outlook.occupant().is_none()).or_else(|| self.only_here(task));
         // Nor would a daemon, or running it now, get past trouble.
         let trouble =
             closed.clone().filter(|reason| reason.code == "would_pay" || outlook.hold().as_ref() == Some(reason));
@@ -158,6 +156,18 @@ impl Viewer<'_> {
             .or_else(running)
             .or_else(behind)
             .unwrap_or_else(|| Reason::new("starting", say!("Starting now", "まもなく開始します")))
+    }
+
+    /// In a shared queue, another machine's daemon is no help with a task that only this machine can run.
+    fn only_here(&self, task: &Task) -> Option<Reason> {
+        let (key, has_begun) = (task.place.as_ref()?.key(), task.progress()?.machine.is_some());
+        let mut present = self.outlook.machines.iter().filter(|machine| machine.present);
+        let is_served = present.any(|machine| machine.this || !(has_begun || machine.lacks.contains(&key)));
+        let text = say!(
+            "Only this machine can run it, and no daemon is running here; start one with offpeak serve, or use offpeak run",
+            "このマシンでしか実行できませんが、デーモンが動いていません。offpeak serve で起動するか、offpeak run を使ってください"
+        );
+        (self.outlook.shared && !is_served).then(|| Reason::new("no_daemon", text))
     }
 
     fn workers_reason(&self, tx: &mut Tx, task: &Task) -> Result<Option<Reason>> {

@@ -25,7 +25,14 @@ pub struct Limits {
 
 impl Default for Limits {
     fn default() -> Self {
-        Limits { five_hour_cap: 50.0, weekly_cap: 80.0, pause_at: 90.0, spent_at: 100.0, pacing: true, hours: Hours::default() }
+        Limits {
+            five_hour_cap: 50.0,
+            weekly_cap: 80.0,
+            pause_at: 90.0,
+            spent_at: 100.0,
+            pacing: true,
+            hours: Hours::default(),
+        }
     }
 }
 

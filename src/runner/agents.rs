@@ -39,8 +39,17 @@ impl Run<'_> {
 
         let (rules, mcp) = (brief::house_rules(job), site.settings.folder(site.place).mcp);
         let shell_file = workspace.shell_file();
-        agent::write_shell_file(&shell_file, &crate::workspace::environment(site.place, workspace.root(), &workspace.scratch()))?;
-        let role = Role::Author { session: progress.session.as_deref(), rules: &rules, access: &site.access, mcp, shell_file: &shell_file };
+        agent::write_shell_file(
+            &shell_file,
+            &crate::workspace::environment(site.place, workspace.root(), &workspace.scratch()),
+        )?;
+        let role = Role::Author {
+            session: progress.session.as_deref(),
+            rules: &rules,
+            access: &site.access,
+            mcp,
+            shell_file: &shell_file,
+        };
         let report = self.converse(site, role, &brief::next_message(task, job));
         workspace.mark_alive()?;
         self.save(site)?;
@@ -127,9 +136,11 @@ impl Run<'_> {
                     self.journal.line(&line);
                     Ok(())
                 }
-                Signal::Began(session) if is_author => {
-                    queue.note(id, marker, None, |progress, _| (progress.session, progress.delivered) = (Some(session), true)).map(drop)
-                }
+                Signal::Began(session) if is_author => queue
+                    .note(id, marker, None, |progress, _| {
+                        (progress.session, progress.delivered) = (Some(session), true)
+                    })
+                    .map(drop),
                 Signal::Usage(news) => {
                     last_news = Some(news.clone());
                     queue.note_usage(Some(news), 0.0).map(|()| self.journal.look(false))

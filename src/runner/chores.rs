@@ -5,11 +5,7 @@ use std::{
     time::{Duration, Instant, SystemTime},
 };
 
-use crate::{
-    base::Result,
-    queue::Queue,
-    task::TaskId,
-};
+use crate::{base::Result, queue::Queue, task::TaskId};
 
 const TICK: Duration = Duration::from_secs(2);
 const EAGER_FOR: Duration = Duration::from_secs(600);
@@ -35,7 +31,10 @@ pub fn serve(queue: &Queue) -> ! {
             queue.back_up().unwrap_or_else(|error| eprintln!("offpeak: backing up: {error}"));
         }
         std::thread::sleep(Duration::from_millis(250));
-        seen = queue.wait_for_news(seen, TICK);
+        let before = seen;
+        seen = queue.wait_for_news(before, TICK);
+        // Only while nothing else is being written.
+        let _ = queue.index_for_search(&|| *queue.news().borrow() == before);
     }
 }
 
@@ -44,7 +43,8 @@ fn run_errands(queue: &Queue, tried: &mut HashMap<TaskId, [Instant; 2]>) -> Resu
     let errands = queue.errands()?;
     tried.retain(|id, _| errands.contains(id));
     for id in errands {
-        let is_due = |[first, last]: &[Instant; 2]| last.elapsed() > if first.elapsed() < EAGER_FOR { TICK } else { 15 * TICK };
+        let is_due =
+            |[first, last]: &[Instant; 2]| last.elapsed() > if first.elapsed() < EAGER_FOR { TICK } else { 15 * TICK };
         if tried.get(&id).is_none_or(is_due) {
             // A refusal is stored on the task.
             let _ = queue.run_errand(id);

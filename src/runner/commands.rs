@@ -12,12 +12,15 @@ use crate::{
     workspace::{self, detect, git::named},
 };
 
-
 impl Run<'_> {
     fn shell(&mut self, site: &Site, sub: &Path, command: &str) -> Result<CheckRun> {
         let Site { workspace, settings, .. } = site;
         let confined = settings.agent.permissions == Permissions::Sandbox && settings.folder(site.place).confine;
-        let env = workspace::environment(&Place { sub: sub.to_owned(), ..site.place.clone() }, workspace.root(), &workspace.scratch());
+        let env = workspace::environment(
+            &Place { sub: sub.to_owned(), ..site.place.clone() },
+            workspace.root(),
+            &workspace.scratch(),
+        );
         let silence = settings.check.silence_seconds;
         let dir = workspace.root().join(sub);
         let shell = Shell {
@@ -65,7 +68,8 @@ impl Run<'_> {
             return Ok(());
         }
         let files = &job.progress.evidence.change.files;
-        let manifest_changed = files.iter().any(|file| detect::MANIFESTS.iter().any(|name| Path::new(&file.path).ends_with(name)));
+        let manifest_changed =
+            files.iter().any(|file| detect::MANIFESTS.iter().any(|name| Path::new(&file.path).ends_with(name)));
         let configured = site.settings.folder(place).setup;
         let copy = Place { root: workspace.root().to_owned(), ..Place::clone(place) };
         let command = if configured.is_empty() { detect::setup(&copy, manifest_changed) } else { configured.clone() };
@@ -140,7 +144,8 @@ impl Run<'_> {
         let progress = &site.job.progress;
         if run.passed() && progress.has_change() && !site.job.in_place() {
             let base = progress.base.clone().unwrap_or_default();
-            if let Some(head) = site.workspace.save_tracked(&base)?.filter(|head| Some(head) != progress.head.as_ref()) {
+            if let Some(head) = site.workspace.save_tracked(&base)?.filter(|head| Some(head) != progress.head.as_ref())
+            {
                 self.journal.line("What the check or the set-up did to tracked files is now part of the change.");
                 self.store(site, base, head)?;
             }

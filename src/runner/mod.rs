@@ -20,12 +20,11 @@ use std::{
 use self::run::Run;
 use crate::{
     agent::Claude,
-    base::{Error, HOUR, Result, Time},
+    base::{Error, HOUR, Result, Time, lock},
     process::{awake::Awake, sweep},
     queue::{Ask, Queue, RUNNER_LOCK, Turn},
     say,
     settings::random_token,
-    store::lock,
     task::TaskId,
 };
 
@@ -186,7 +185,10 @@ pub fn recover(queue: &Queue) -> Result<()> {
 fn put_in_order(queue: &Queue) -> Result<bool> {
     let abandoned = queue.abandoned()?;
     for task in &abandoned {
-        task.progress().iter().filter_map(|progress| progress.lease.as_ref()).for_each(|lease| sweep(&lease.marker, None));
+        task.progress()
+            .iter()
+            .filter_map(|progress| progress.lease.as_ref())
+            .for_each(|lease| sweep(&lease.marker, None));
         let marker = random_token();
         queue.adopt(task.id, &marker)?;
         Run::new(queue, task.id, &marker, &AtomicBool::new(false)).recover()?;

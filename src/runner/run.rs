@@ -99,7 +99,10 @@ impl<'a> Run<'a> {
             Err(error) if error.kind != Kind::Trouble => {
                 let files = workspace.set_aside(self.id)?;
                 let files = files.display();
-                Err(error.hint(say!("Its latest edits could not be saved, and are in {files}", "直近の編集は保存できず、{files} に残しています")))
+                Err(error.hint(say!(
+                    "Its latest edits could not be saved, and are in {files}",
+                    "直近の編集は保存できず、{files} に残しています"
+                )))
             }
             saved => saved.map(drop),
         }

@@ -99,10 +99,15 @@ fn owner(client: SocketAddr, server: SocketAddr, excluded: &[u32]) -> Option<u32
     socket.send_to(&bytes, &netlink_sys::SocketAddr::new(0, 0), 0).ok()?;
     match NetlinkMessage::<SockDiagMessage>::deserialize(&socket.recv_from_full().ok()?.0).ok()?.payload {
         // A socket that its process has closed has no inode and claims to be root's; a listener has no destination.
-        NetlinkPayload::InnerMessage(SockDiagMessage::InetResponse(found)) => let (header, name) = (&found.header, format!("socket:[{}]", found.header.inode));
-            let mut files = excluded.iter().filter_map(|pid| std::fs::read_dir(format!("/proc/{pid}/fd")).ok()).flatten().flatten();
-            let is_excluded = files.any(|file| file.path().read_link().is_ok_and(|target| target.as_os_str() == name.as_str()));
-            (header.inode != 0 && header.socket_id.destination_port == server.port() && !is_excluded).then_some(header.uid),
+        NetlinkPayload::InnerMessage(SockDiagMessage::InetResponse(found)) => {
+            let (header, name) = (&found.header, format!("socket:[{}]", found.header.inode));
+            let mut files =
+                excluded.iter().filter_map(|pid| std::fs::read_dir(format!("/proc/{pid}/fd")).ok()).flatten().flatten();
+            let is_excluded =
+                files.any(|file| file.path().read_link().is_ok_and(|target| target.as_os_str() == name.as_str()));
+            (header.inode != 0 && header.socket_id.destination_port == server.port() && !is_excluded)
+                .then_some(header.uid)
+        }
         _ => None,
     }
 }
@@ -123,7 +128,8 @@ fn owner(client: SocketAddr, server: SocketAddr, excluded: &[u32]) -> Option<u32
         }
         ProtocolSocketInfo::Udp(_) => false,
     })?;
-    let (pid, mut system) = (Pid::from_u32(*found.associated_pids.first().filter(|pid| !excluded.contains(pid))?), System::new().ok()?);
+    let (pid, mut system) =
+        (Pid::from_u32(*found.associated_pids.first().filter(|pid| !excluded.contains(pid))?), System::new().ok()?);
     system.refresh_processes_specifics(
         ProcessesToUpdate::Some(&[pid]),
         false,

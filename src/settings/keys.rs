@@ -166,6 +166,13 @@ impl Key {
     /// A value as a person would type it, with any password masked.
     pub fn show(&self, value: &Value) -> String {
         match value {
+            // Whoever knows a topic or a webhook's path can use it.
+            Value::String(text)
+                if self.name.starts_with("notify.")
+                    && let Ok(url) = reqwest::Url::parse(text) =>
+            {
+                format!("{}/{MASK}", url.origin().ascii_serialization())
+            }
             Value::String(text) if matches!(self.shape, Shape::Url(_)) => masked(text),
             Value::String(text) => text.clone(),
             Value::Array(items) => items.iter().filter_map(Value::as_str).collect::<Vec<_>>().join(", "),

@@ -171,8 +171,16 @@ impl Settings {
             let path = path_of(home, name);
             let key = file::known(&path.iter().map(String::as_str).collect::<Vec<_>>());
             match typed {
-                // A form sends a masked value back as it was shown.
-                Some(typed) if typed.contains(MASK) && matches!(key.clone()?.shape, keys::Shape::Url(_)) => {}
+                Some(typed) if typed.contains(MASK) && matches!(key.clone()?.shape, keys::Shape::Url(_)) => {
+                    return Err(Error::invalid(
+                        "masked_value",
+                        crate::say!(
+                            "Part of {name} is hidden by {MASK}.",
+                            "{name} の一部が {MASK} で隠されたままです。"
+                        ),
+                    )
+                    .hint(crate::say!("Enter the whole URL again.", "URL 全体を入力し直してください。")));
+                }
                 Some(typed) => checked.push((path, Some(file::checked(key?, typed)?))),
                 // Unsetting is also how a misspelt key is removed.
                 None => checked.push((path, None)),
@@ -226,7 +234,14 @@ impl Settings {
 
     pub fn limits(&self) -> Limits {
         let Quota { five_hour_cap, weekly_cap, pause_at, pacing, .. } = self.quota;
-        Limits { five_hour_cap, weekly_cap, pause_at, pacing, hours: self.hours.parse().unwrap_or_default(), ..Limits::default() }
+        Limits {
+            five_hour_cap,
+            weekly_cap,
+            pause_at,
+            pacing,
+            hours: self.hours.parse().unwrap_or_default(),
+            ..Limits::default()
+        }
     }
 
     pub fn policy(&self) -> Policy {

@@ -9,6 +9,7 @@ mod postgres;
 mod projects;
 mod records;
 mod schema;
+mod search;
 mod sql;
 mod sqlite;
 mod tasks;
@@ -17,7 +18,7 @@ mod texts;
 use std::{
     collections::HashMap,
     path::PathBuf,
-    sync::{Condvar, Mutex, MutexGuard, PoisonError},
+    sync::{Condvar, Mutex},
     time::Duration,
 };
 
@@ -35,7 +36,7 @@ use self::{
     sqlite::Sqlite,
 };
 use crate::{
-    base::{Result, Time},
+    base::{Result, Time, lock},
     task::{ProjectId, State},
 };
 
@@ -232,9 +233,4 @@ impl<'a> Tx<'a> {
     fn number(&mut self, sql: &str, params: &[Value]) -> Result<i64> {
         Ok(self.one(sql, params, |row| Ok(row.int(0)))?.unwrap_or_default())
     }
-}
-
-/// A panic elsewhere leaves no half-made state behind these locks: a transaction that is dropped rolls back.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -25,6 +25,7 @@ const DIALECT: Dialect = Dialect {
     key: "BIGINT PRIMARY KEY",
     serial: "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY",
     keyed: "",
+    search: "",
     binary: "COLLATE \"C\"",
 };
 
@@ -170,6 +171,10 @@ impl Connection for Postgres {
         self.batch(if news { "NOTIFY offpeak; COMMIT" } else { "SELECT 1; COMMIT" })
     }
 
+    fn has_search_index(&self) -> bool {
+        false
+    }
+
     fn is_broken(&self) -> bool {
         self.timed_out || self.client.is_closed()
     }
@@ -206,8 +211,9 @@ fn configure(url: &str) -> Result<(Config, tokio_postgres_rustls::MakeRustlsConn
     let mut config: Config = url.as_str().parse().map_err(|error| invalid(&error))?;
     let secure = match option("sslmode") {
         Some("require" | "verify-ca" | "verify-full") => true,
-        None | Some("disable" | "allow" | "prefer") => option("sslrootcert").is_some(),
-        Some(other) => return Err(invalid(&format_args!("sslmode={other} is unknown"))),
+        None | Some("disable") => option("sslrootcert").is_some(),
+        // With `prefer`, psql would encrypt, so falling back to plain text would be a surprise.
+        Some(other) => return Err(invalid(&format_args!("sslmode={other} is not supported; use require or disable"))),
     };
     config.application_name("offpeak").ssl_mode(if secure { SslMode::Require } else { SslMode::Disable });
 

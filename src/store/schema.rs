@@ -46,6 +46,7 @@ const MIGRATIONS: &[&str] = &[r"
     CREATE TABLE diffs (task {key}, text TEXT NOT NULL);
     CREATE TABLE samples (id {serial}, account TEXT NOT NULL, at BIGINT NOT NULL, doc TEXT NOT NULL);
     CREATE TABLE records (kind TEXT NOT NULL, name TEXT {binary} NOT NULL, doc TEXT NOT NULL, PRIMARY KEY (kind, name));
+    {search}
 "];
 
 pub const VERSION: i64 = MIGRATIONS.len() as i64;
@@ -55,6 +56,7 @@ pub struct Dialect {
     pub serial: &'static str,
     pub keyed: &'static str,
     pub binary: &'static str,
+    pub search: &'static str,
 }
 
 /// The statements that bring a store of version `found` up to date; none if it is.
@@ -70,8 +72,10 @@ pub fn upgrade(found: i64, dialect: &Dialect) -> Result<Option<String>> {
         .hint(say!("Upgrade offpeak on this machine.", "このマシンの offpeak を更新してください。")));
     };
     let spelled = |sql: String| {
-        let Dialect { key, serial, keyed, binary } = dialect;
-        sql.replace("{key}", key).replace("{serial}", serial).replace("{keyed}", keyed).replace("{binary}", binary)
+        let Dialect { key, serial, keyed, binary, search } = dialect;
+        let names =
+            [("{key}", key), ("{serial}", serial), ("{keyed}", keyed), ("{binary}", binary), ("{search}", search)];
+        names.iter().fold(sql, |sql, (name, spelling)| sql.replace(name, spelling))
     };
     Ok((!missing.is_empty()).then(|| spelled(missing.concat())))
 }

@@ -79,6 +79,7 @@ pub trait Connection: Send {
     /// Makes the transaction durable, then wakes the other processes if `news`.
     fn commit(&mut self, news: bool) -> Result<()>;
     fn is_broken(&self) -> bool;
+    fn has_search_index(&self) -> bool;
 }
 
 pub fn damaged(cause: &dyn std::fmt::Display) -> Error {

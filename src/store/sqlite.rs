@@ -20,8 +20,13 @@ use crate::{
     say,
 };
 
-const DIALECT: Dialect =
-    Dialect { key: "INTEGER PRIMARY KEY", serial: "INTEGER PRIMARY KEY", keyed: "WITHOUT ROWID", binary: "" };
+const DIALECT: Dialect = Dialect {
+    key: "INTEGER PRIMARY KEY",
+    serial: "INTEGER PRIMARY KEY",
+    keyed: "WITHOUT ROWID",
+    binary: "",
+    search: super::search::SCHEMA,
+};
 
 pub struct Sqlite {
     db: rusqlite::Connection,
@@ -138,6 +143,10 @@ impl Connection for Sqlite {
             bell::ring(&self.bell);
         }
         Ok(())
+    }
+
+    fn has_search_index(&self) -> bool {
+        true
     }
 
     fn is_broken(&self) -> bool {

@@ -69,7 +69,7 @@ impl Among {
         if let Some(project) = self.project {
             sql += &format!(" AND project > 0 AND project = {}", bind(params, project.0));
         }
-        for word in self.search.iter().flat_map(|search| search.split_whitespace()).take(8) {
+        for word in self.search.iter().flat_map(|search| search.split_whitespace()).take(100) {
             let word = bind(params, format!("%{}%", word.replace('!', "!!").replace('%', "!%").replace('_', "!_")));
             sql += &format!(" AND (title LIKE {word} ESCAPE '!' OR prompt LIKE {word} ESCAPE '!')");
         }
@@ -137,6 +137,9 @@ impl Tx<'_> {
             ],
         )?;
         self.news = true;
+        if before.is_none_or(|before| before.title != task.title || before.prompt != task.prompt) {
+            self.reindex(task)?;
+        }
         if before.map_or(&[][..], |before| &before.after) != task.after {
             self.execute("DELETE FROM links WHERE task = ?1", params![task.id.0])?;
             for prerequisite in &task.after {
@@ -253,13 +256,18 @@ impl Tx<'_> {
 
     fn page(&mut self, condition: &str, order: &str, among: &Among, offset: i64, limit: i64) -> Result<Vec<Task>> {
         let mut params = Vec::new();
+        let from = match among.search.as_deref().map(|search| self.candidates(search)).transpose()?.flatten() {
+            Some(ids) => {
+                format!("(SELECT value FROM json_each({})) CROSS JOIN tasks ON id = value", bind(&mut params, ids))
+            }
+            None => "tasks".to_owned(),
+        };
         let among = among.sql(&mut params);
         let (limit, offset) = (bind(&mut params, limit), bind(&mut params, offset));
-        self.all(
-            &format!("{SELECT} WHERE {condition}{among} ORDER BY {order} LIMIT {limit} OFFSET {offset}"),
-            &params,
-            read,
-        )
+        let sql = format!(
+            "SELECT title, prompt, doc FROM {from} WHERE {condition}{among} ORDER BY {order} LIMIT {limit} OFFSET {offset}"
+        );
+        self.all(&sql, &params, read)
     }
 
     /// Tasks in order of id from just past `after`: of one lane, or all.
@@ -292,7 +300,7 @@ impl Tx<'_> {
 
     /// Unfinished tasks that have begun, and so hold work somewhere.
     pub fn begun(&mut self) -> Result<Vec<Task>> {
-        let open = "state IN ('held', 'queued', 'running', 'question', 'approval')";
+        let open = "state IN ('held', 'queued', 'running', 'question', 'approval', 'failed')";
         self.all(&format!("{SELECT} WHERE machine IS NOT NULL AND busy IN (0, 1) AND {open}"), &[], read)
     }
 

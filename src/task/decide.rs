@@ -286,7 +286,8 @@ impl Task {
         if job.in_place() && job.progress.has_change() && !self.state.has_ended() {
             return Err(edits_in_place(self.id));
         }
-        self.expect_at_rest()
+        // Not `expect_at_rest`: a landing left pending by a machine that never returns must not make it immortal.
+        if job.progress.lease.is_some() { Err(busy(self.id)) } else { Ok(()) }
     }
 
     pub fn was_thrown_away(&self) -> bool {

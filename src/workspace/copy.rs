@@ -75,9 +75,7 @@ impl Workspace {
         // git lists a repository that the agent made inside the copy as one folder. Its files are work too.
         let nested: Vec<_> = paths.extract_if(.., |path| path.as_os_str().as_encoded_bytes().ends_with(b"/")).collect();
         for folder in nested {
-            paths.extend(
-                self.walk(&self.root().join(folder), true)
-            );
+            paths.extend(self.walk(&self.root().join(folder), true));
         }
         Ok(paths)
     }

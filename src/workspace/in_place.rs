@@ -30,7 +30,8 @@ fn files(from: &Path, by_rules: bool) -> impl Iterator<Item = ignore::DirEntry> 
     walk.standard_filters(false).git_ignore(by_rules).require_git(false).filter_entry(move |entry| {
         let name = entry.file_name().to_string_lossy();
         let generated = super::ALWAYS_IGNORED.lines().any(|ignored| ignored.trim_end_matches('/') == name);
-        let is_cache = || entry.file_type().is_some_and(|kind| kind.is_dir()) && entry.path().join("CACHEDIR.TAG").exists();
+        let is_cache =
+            || entry.file_type().is_some_and(|kind| kind.is_dir()) && entry.path().join("CACHEDIR.TAG").exists();
         !(name == ".git" || generated || (by_rules && is_cache()))
     });
     walk.build().flatten().filter(|entry| entry.file_type().is_some_and(|kind| !kind.is_dir()))
@@ -85,8 +86,12 @@ impl Workspace {
         let mut paths = self.walk(self.root(), true);
         paths.retain(|path| !earlier.contains(path.as_os_str().as_encoded_bytes()));
         paths.extend(self.git.paths(&["ls-files", "-z"])?);
-        let until = (self.base.join("alive").metadata()?.modified()? + ALIVE_GRACE).duration_since(UNIX_EPOCH).unwrap_or_default();
-        paths.retain(|path| !self.root().join(path).symlink_metadata().is_ok_and(|file| file.ctime() > until.as_secs() as i64));
+        let until = (self.base.join("alive").metadata()?.modified()? + ALIVE_GRACE)
+            .duration_since(UNIX_EPOCH)
+            .unwrap_or_default();
+        paths.retain(|path| {
+            !self.root().join(path).symlink_metadata().is_ok_and(|file| file.ctime() > until.as_secs() as i64)
+        });
         Ok(paths)
     }
 
@@ -94,9 +99,13 @@ impl Workspace {
     pub fn snapshot(&self) -> Result<String> {
         crate::settings::replace_file(&self.base.join("present"), &git::joined(&self.walk(self.root(), false)))?;
         let is_small = |path: &PathBuf| {
-            self.root().join(path).symlink_metadata().is_ok_and(|file| file.is_file() && file.len() <= LOOSE_IGNORED_BYTES)
+            self.root()
+                .join(path)
+                .symlink_metadata()
+                .is_ok_and(|file| file.is_file() && file.len() <= LOOSE_IGNORED_BYTES)
         };
-        let ignored = self.git.paths(&["ls-files", "-z", "--others", "--ignored", "--directory", "--exclude-standard"])?;
+        let ignored =
+            self.git.paths(&["ls-files", "-z", "--others", "--ignored", "--directory", "--exclude-standard"])?;
         let mut paths = [self.walk(self.root(), true), self.git.paths(&["ls-files", "-z"])?].concat();
         paths.extend(ignored.into_iter().filter(is_small));
         paths.sort();

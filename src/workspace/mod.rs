@@ -96,7 +96,10 @@ impl Workspace {
         if self.in_place {
             return Ok(self.root().to_owned());
         }
-        let aside = tempfile::Builder::new().prefix(&format!("unsaved-{task}-")).tempdir_in(self.base.parent().unwrap_or(&self.base))?.keep();
+        let aside = tempfile::Builder::new()
+            .prefix(&format!("unsaved-{task}-"))
+            .tempdir_in(self.base.parent().unwrap_or(&self.base))?
+            .keep();
         fs::rename(self.root(), &aside).map(|()| aside).map_err(Error::at(self.root()))
     }
 

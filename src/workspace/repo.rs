@@ -66,6 +66,15 @@ impl Repo {
         Ok(self.git.paths(&["status", "--porcelain", "-z", "--no-renames", "--ignore-submodules=dirty"])?.len())
     }
 
+    pub fn ignores(&self, path: &Path) -> bool {
+        let mut command = self.git.command(&["check-ignore", "-q"]);
+        git::text(command.env_remove("GIT_LITERAL_PATHSPECS").arg(path), &[]).is_ok()
+    }
+
+    pub fn tracks_nothing_in(&self, dir: &Path) -> bool {
+        self.git.paths(&["ls-files", "-z", &dir.to_string_lossy()]).is_ok_and(|files| files.is_empty())
+    }
+
     pub fn tip(&self, branch: &str) -> Result<Option<String>> {
         self.git.ask(&["show-ref", "--verify", "--hash", &format!("refs/heads/{branch}")])
     }
@@ -179,8 +188,14 @@ impl Repo {
             if stopped("index.lock") {
                 let lock = state.join("index.lock");
                 let lock = lock.display();
-                return Err(Error::conflict("git_locked", say!("Another git command holds {lock}.", "別の git コマンドが {lock} を使用中です。"))
-                    .hint(say!("If none is running, remove that file.", "実行中のものがなければ、そのファイルを削除してください。")));
+                return Err(Error::conflict(
+                    "git_locked",
+                    say!("Another git command holds {lock}.", "別の git コマンドが {lock} を使用中です。"),
+                )
+                .hint(say!(
+                    "If none is running, remove that file.",
+                    "実行中のものがなければ、そのファイルを削除してください。"
+                )));
             }
             found = found.or(has_branch.then_some(checkout));
         }

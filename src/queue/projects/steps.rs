@@ -122,7 +122,11 @@ impl Queue {
                     (Status::Done, Status::Done) => {
                         task.details = update.details.unwrap_or(task.details.clone());
                         let approves = project.auto_approve && update.status.is_some();
-                        if approves { task.approve(false).map(Some) } else { Ok(Some(Event::new("edited", say!("Edited after it was done", "完了後に編集")))) }
+                        if approves {
+                            task.approve(false).map(Some)
+                        } else {
+                            Ok(Some(Event::new("edited", say!("Edited after it was done", "完了後に編集"))))
+                        }
                     }
                     (from, to) if from == to => Ok(Some(Event::new("edited", say!("Edited", "編集")))),
                     (Status::NotStarted, Status::InProgress) => {

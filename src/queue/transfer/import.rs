@@ -55,7 +55,10 @@ impl Queue {
             return Err(unreadable(&"it is empty"));
         }
         let policy = self.settings().policy();
-        self.store.write(|tx| merge::store(tx, bundle, policy))
+        let imported = self.store.write(|tx| merge::store(tx, bundle, policy))?;
+        // The import stands whether or not this succeeds, and the daemon goes on with it.
+        let _ = self.index_for_search(&|| true);
+        Ok(imported)
     }
 
     fn read_list(&self, text: &str, template: &NewTask) -> Result<Bundle> {

@@ -96,7 +96,8 @@ impl Judge<'_> {
             || TOOL_FILES.iter().any(|(tool, names)| named(names) && words(commands).any(|word| word == *tool));
         let is_it = |script: &str| self.beside(script) == path;
         // What the check's scripts run in turn may be the very program under test.
-        let is_run = executed(self.command).any(is_it) || executed(commands).filter(|script| looks_like_tooling(script)).any(is_it);
+        let is_run = executed(self.command).any(is_it)
+            || executed(commands).filter(|script| looks_like_tooling(script)).any(is_it);
         configures || (!is_test_file(path) && is_run)
     }
 
@@ -179,7 +180,9 @@ fn executed(commands: &str) -> impl Iterator<Item = &str> {
         let first = words.next()?.trim_start_matches('@');
         match file_name(first) {
             "sh" | "bash" | "zsh" | "source" | "." => words.next(),
-            "node" | "python" | "python3" | "tsx" | "ruby" | "perl" => words.next().filter(|path| looks_like_tooling(path)),
+            "node" | "python" | "python3" | "tsx" | "ruby" | "perl" => {
+                words.next().filter(|path| looks_like_tooling(path))
+            }
             _ => Some(first).filter(|program| program.contains('/')),
         }
     })
