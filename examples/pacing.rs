@@ -4,12 +4,13 @@
 //!
 //! It replays the traces in `tests/data/pacing`, then SETS generated traces of each kind.
 
-use std::error::Error;
-use std::time::Instant;
+use std::{error::Error, time::Instant};
 
 use jiff::tz::TimeZone;
-use offpeak::quota::Limits;
-use offpeak::quota::simulate::{Figures, Replay, Sight, Trace, replay, replay_with};
+use offpeak::quota::{
+    Limits,
+    simulate::{Figures, Replay, Sight, Trace, replay, replay_with},
+};
 
 #[path = "../src/quota/tests/weeks.rs"]
 mod weeks;

@@ -36,7 +36,7 @@ fn describe(command: &mut clap::Command, page: &mut String) {
 
 #[test]
 fn the_command_reference_is_current() {
-    let mut page = "# Commands\n\n<!-- Generated from src/cli/args.rs. -->\n\n\
+    let mut page = "# Commands\n\n<!-- Generated from src/cli/args. -->\n\n\
         `offpeak` alone is `offpeak serve`. Ids are written `task-7` or `7`. Every command takes `--json`, and\n\
         `--file-path FILE` for a separate store beside a `tasks.json`. The exit code is 0 on success, 2 for a wrong command\n\
         line, and otherwise 1. `run` counts a question and a wait for approval as success.\n"

@@ -11,7 +11,10 @@ use super::{
 use crate::{
     base::{Lang, Result, Time, clip, clock, duration},
     queue::{Filter, Queue, Status, TaskView},
-    task::{Priority, Progress, State, TaskId, evidence::DenialKind, evidence::Severity},
+    task::{
+        Priority, Progress, State, TaskId,
+        evidence::{DenialKind, Severity},
+    },
 };
 
 const PAGE: i64 = 50;

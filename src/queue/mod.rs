@@ -3,16 +3,21 @@
 mod access;
 mod act;
 mod add;
+mod allow;
 mod doctor;
+mod edit;
 mod folders;
+mod json;
 mod landing;
 mod listing;
 mod machines;
+mod obstacles;
 mod outlook;
 mod patrols;
 mod plans;
 mod projects;
 mod publish;
+mod rounds;
 mod runs;
 mod status;
 mod transfer;
@@ -29,10 +34,12 @@ use std::{
 
 pub use self::{
     access::Caller,
-    act::{Action, Edit, Position},
+    act::Action,
     add::NewTask,
     doctor::examine,
+    edit::{Edit, Position},
     folders::SettingChange,
+    json::TaskJson,
     listing::{Filter, Listing},
     machines::MachineView,
     patrols::{PatrolAction, PatrolView},
@@ -45,7 +52,7 @@ pub use self::{
     status::Status,
     transfer::{Format, contract_task},
     usage::Ask,
-    view::{TaskJson, TaskView},
+    view::TaskView,
     workers::{Desk, LISTED, Order, Scope},
 };
 pub use crate::store::{Entry, LogPart};
@@ -147,7 +154,7 @@ fn change(tx: &mut Tx, before: Task, decide: impl FnOnce(&mut Task, &mut Tx) -> 
     tx.save(Some(&before), &mut task)?;
     event.map_or(Ok(()), |event| tx.record(Some(task.id), event))?;
     if task.state != before.state {
-        patrols::settle(tx, &task)?;
+        rounds::settle(tx, &task)?;
     }
     Ok(task)
 }
@@ -183,5 +190,5 @@ fn delete(tx: &mut Tx, task: &Task) -> Result<()> {
     tx.set_diff(task.id, "")?;
     tx.record(Some(task.id), Event::new("deleted", crate::say!("Deleted", "削除")))?;
     tx.forget_timeline(task.id)?;
-    patrols::forget(tx, task)
+    rounds::forget(tx, task)
 }

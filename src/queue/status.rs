@@ -2,11 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{
-    MachineView, Queue, TaskView,
-    projects::Finalizing,
-    view::{Viewer, rfc3339},
-};
+use super::{MachineView, Queue, TaskView, json::rfc3339, projects::Finalizing, view::Viewer};
 use crate::{
     base::{DAY, Lang, Result, Text, Time, clock, duration},
     quota::{Limits, Reading, WeekChart, Window},

@@ -6,7 +6,7 @@ use super::{Queue, change};
 use crate::{
     base::{DAY, MINUTE, Result},
     say,
-    store::{Among, Record, Tx},
+    store::{Among, Record},
     task::{Audience, Event, Reason, State, Task, TaskId},
     workspace,
 };
@@ -121,15 +121,7 @@ impl Queue {
     pub fn tidy(&self) -> Result<()> {
         let keep = self.settings().keep_days * DAY;
         for id in self.store.read(|tx| tx.ended_with_logs(tx.now - keep))? {
-            // A landed change's diff is in the repository.
-            let drop_texts = |tx: &mut Tx| {
-                if tx.task(id)?.progress().is_some_and(|progress| progress.landed.is_some()) {
-                    tx.set_diff(id, "")
-                } else {
-                    Ok(())
-                }
-            };
-            self.store.write(|tx| tx.drop_log(id).and_then(|()| drop_texts(tx)))?;
+            self.store.write(|tx| tx.drop_log(id))?;
         }
         self.store.write(|tx| tx.drop_samples(tx.now - 365 * DAY))?;
         let _turn = self.home.lock("landing")?;

@@ -4,7 +4,7 @@ use std::sync::{Arc, mpsc};
 
 use tokio::sync::oneshot;
 
-use super::{Queue, add::insert, added, change, outlook::prerequisite_wait, projects};
+use super::{Queue, add::insert, added, change, obstacles::prerequisite_wait, projects};
 use crate::{
     base::{Error, Result, typed},
     say,

@@ -2,8 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::pacer::Pacer;
-use super::{ChartPoint, Gate, HOUR, Limits, Reading, WEEK};
+use super::{ChartPoint, Gate, HOUR, Limits, Reading, WEEK, pacer::Pacer};
 
 /// Less than this percent of a week is not worth advice.
 const WORTH_MENTIONING: f64 = 5.0;

@@ -2,8 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::meter::Use;
-use super::{HOUR, WEEK};
+use super::{HOUR, WEEK, meter::Use};
 
 const WEEK_HOURS: usize = 7 * 24;
 /// Unix time starts on a Thursday, so these days of its weeks are Saturday and Sunday.

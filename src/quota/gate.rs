@@ -3,8 +3,7 @@
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
-use super::pacer::Pacer;
-use super::{Habits, Hours, MINUTE, Reading, Window};
+use super::{Habits, Hours, MINUTE, Reading, Window, pacer::Pacer};
 
 /// No task starts on a reading older than this.
 const FRESH_FOR: i64 = 10 * MINUTE;

@@ -2,10 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::forecast::Rhythm;
-use super::meter::{Meter, Ratio, Use};
-use super::week::WeekLog;
-use super::{Sample, WeekSummary, Window, minutes};
+use super::{
+    Sample, WeekSummary, Window,
+    forecast::Rhythm,
+    meter::{Meter, Ratio, Use},
+    minutes,
+    week::WeekLog,
+};
 
 /// The person's current pace is an average over about this many minutes.
 const PACE_MINUTES: f64 = 20.0;

@@ -1,7 +1,6 @@
 //! The hours of the day, in local time, in which tasks may start.
 
-use std::fmt;
-use std::str::FromStr;
+use std::{fmt, str::FromStr};
 
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};

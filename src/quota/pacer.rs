@@ -4,9 +4,10 @@
 //! stretch. Waiting costs nothing while the queue could still use the quota later, so the margins start wide and melt
 //! as that chance runs out. `examples/pacing.rs` measures what a change to these constants does.
 
-use super::forecast::Forecast;
-use super::gate::longest;
-use super::{Gate, HOUR, MINUTE, Reading, SESSION, WEEK, Wait, Why, Window, minutes, utc_offset};
+use super::{
+    Gate, HOUR, MINUTE, Reading, SESSION, WEEK, Wait, Why, Window, forecast::Forecast, gate::longest, minutes,
+    utc_offset,
+};
 
 /// The percent of a week that a person is taken to use until their habits are known.
 const GUESSED_WEEK: f64 = 30.0;

@@ -1,7 +1,6 @@
 //! When to ask Claude for a new reading. A probe starts a large process and its source throttles, so ask rarely.
 
-use super::gate::CLOCK_SLACK;
-use super::{Gate, HOUR, MINUTE, Wait, Why};
+use super::{Gate, HOUR, MINUTE, Wait, Why, gate::CLOCK_SLACK};
 
 /// With nothing to decide, readings only feed the habits.
 const WHEN_IDLE: i64 = HOUR;

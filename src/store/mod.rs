@@ -5,6 +5,7 @@
 
 mod bell;
 mod events;
+mod lines;
 mod postgres;
 mod projects;
 mod records;
@@ -26,8 +27,9 @@ use tokio::sync::watch;
 
 pub use self::{
     events::Entry,
+    lines::Obstacles,
     records::Record,
-    tasks::{Among, Lane, Obstacles},
+    tasks::{Among, Lane},
     texts::LogPart,
 };
 use self::{

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Event, Reason, State, Task, decide::within_prompt_limit};
+use super::{Event, Reason, State, Task, edit::within_prompt_limit};
 use crate::{
     base::{Error, Result, Time, is_default, limits},
     say,

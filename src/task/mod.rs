@@ -3,12 +3,15 @@
 //! A change is a method on [`Task`] that returns the [`Event`] to record, or a refusal. What a person decides is
 //! in `decide`, what a worker does in `claim`, and the way of a queue task in `way`.
 
+mod approval;
 pub mod brief;
 mod claim;
 mod decide;
+mod edit;
 pub mod evidence;
 mod id;
 mod job;
+mod lease;
 mod project;
 #[cfg(test)]
 mod properties;
@@ -22,12 +25,13 @@ use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
 pub use self::{
+    approval::Policy,
     claim::Claim,
-    decide::Wording,
+    edit::Wording,
     id::{ProjectId, TaskId},
     job::{Candidate, Errand, Job, Lease, MAX_FIXES, Progress, Round, RoundKind, Step, Suite},
     project::{Project, Tally},
-    way::{Outcome, Policy},
+    way::Outcome,
 };
 use crate::{
     base::{Error, Text, Time, clock, digest, is_default},

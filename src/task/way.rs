@@ -1,12 +1,14 @@
 //! The way of a queue task: prepare, work, check, review, land. Each outcome decides the next step.
 
 use super::{
-    Candidate, Errand, Event, Job, Lease, MAX_FIXES, Reason, RoundKind, State, Step, Suite, Task, brief,
+    Candidate, Errand, Event, Job, MAX_FIXES, Policy, Reason, RoundKind, State, Step, Suite, Task,
+    approval::doubt,
+    brief,
     evidence::{Change, CheckRun, Denial, Finding},
     reply::Question,
 };
 use crate::{
-    base::{Error, Result, Text, Time, clip},
+    base::{Result, Text, clip},
     say,
 };
 
@@ -15,13 +17,6 @@ const MAX_EMPTY_VERDICTS: u32 = 2;
 const MAX_CONFLICTS: u32 = 2;
 const MAX_REBASES: u32 = 5;
 const MAX_CRASHES: u32 = 3;
-
-/// The settings that bear on the way.
-#[derive(Debug, Clone, Copy)]
-pub struct Policy {
-    pub review: bool,
-    pub always_ask: bool,
-}
 
 #[derive(Debug, Clone)]
 pub enum Outcome {
@@ -70,61 +65,6 @@ pub enum Outcome {
 }
 
 impl Task {
-    pub fn start(&mut self, machine: &str, marker: &str, now: Time) -> Result<Event> {
-        self.expect(&[State::Queued])?;
-        self.adopt(machine, marker, now)?;
-        let resumed = self.job_mut()?.progress.is_underway();
-        self.enter(State::Running, None);
-        Ok(Event::new("started", if resumed { say!("Continued", "再開") } else { say!("Started", "開始") }))
-    }
-
-    pub fn adopt(&mut self, machine: &str, marker: &str, now: Time) -> Result<()> {
-        let progress = &mut self.job_mut()?.progress;
-        progress.machine = Some(machine.to_owned());
-        progress.lease = Some(Lease { marker: marker.to_owned(), since: now });
-        Ok(())
-    }
-
-    /// Refuses a run that has been superseded.
-    pub fn expect_lease(&self, marker: &str) -> Result<()> {
-        match self.progress().and_then(|progress| progress.lease.as_ref()) {
-            Some(lease) if lease.marker == marker => Ok(()),
-            _ => Err(Error::conflict(
-                "superseded",
-                say!("This run has been superseded.", "この実行は無効になりました。"),
-            )),
-        }
-    }
-
-    pub fn end_lease(&mut self, now: Time) {
-        let Some(job) = &mut self.job else { return };
-        if let Some(lease) = job.progress.lease.take() {
-            job.progress.spent.seconds += (now - lease.since).max(0);
-        }
-        job.progress.silent_since = None;
-        if job.progress.base.is_none() {
-            job.progress.machine = None;
-        }
-    }
-
-    /// Supersedes the run of a machine that has gone away. Work that has begun stays with that machine.
-    pub fn revoke_lease(&mut self, now: Time) -> Event {
-        self.end_lease(now);
-        if self.state == State::Running {
-            self.enter(State::Queued, None);
-        }
-        match self.progress().and_then(|progress| progress.machine.as_ref()) {
-            Some(_) => Event::notable(
-                "stranded",
-                say!("Its machine went away in mid-task", "実行中のマシンが応答しなくなりました"),
-            ),
-            None => Event::new(
-                "interrupted",
-                say!("Its machine went away; offered again", "マシンが応答しないため、再び割り当てます"),
-            ),
-        }
-    }
-
     /// Records the workspace as it stands. A different change has to be proved anew.
     pub fn save_work(&mut self, base: String, head: String, change: Change) -> Result<()> {
         let progress = &mut self.job_mut()?.progress;
@@ -407,42 +347,4 @@ impl Task {
 
 fn found_nothing() -> Event {
     Event::new("done", say!("Found nothing", "何も見つかりませんでした"))
-}
-
-/// Why a change may not land by itself, if anything.
-fn doubt(job: &Job, policy: Policy) -> Option<Reason> {
-    let evidence = &job.progress.evidence;
-    let (denied, serious) = (evidence.denied_names(), evidence.serious_findings().count());
-    let (code, text) = if !job.progress.has_change() && !denied.is_empty() {
-        (
-            "denied",
-            say!("Nothing changed, and the agent was denied: {denied}", "変更はなく、次が拒否されました: {denied}"),
-        )
-    } else if !job.progress.has_change() {
-        (
-            "no_change",
-            say!("Nothing changed; read the answer and close it", "変更はありません。回答を読んで閉じてください"),
-        )
-    } else if !evidence.change.tamper.is_empty() {
-        (
-            "tamper",
-            say!(
-                "The change weakens tests or touches the check",
-                "テストを弱める変更、またはチェック自体の変更があります"
-            ),
-        )
-    } else if evidence.change.oversized {
-        ("too_large_to_review", say!("The diff is too large to be reviewed", "差分が大きすぎてレビューできません"))
-    } else if serious > 0 {
-        ("findings", say!("Serious review findings remain: {serious}", "重大な指摘が {serious} 件残っています"))
-    } else if policy.review && evidence.review.is_none() {
-        ("no_verdict", say!("The reviewer gave no verdict", "レビューの判定が得られませんでした"))
-    } else if !evidence.check.as_ref().is_some_and(CheckRun::passed) {
-        ("no_check", say!("There is no check to prove it", "確認するためのチェックがありません"))
-    } else if policy.always_ask || job.ask {
-        ("ask", say!("Verified; you asked to approve every change", "検証済み。すべて承認する設定です"))
-    } else {
-        return None;
-    };
-    Some(Reason::new(code, text))
 }

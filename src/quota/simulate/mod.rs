@@ -7,10 +7,8 @@ mod trace;
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
-use self::account::Account;
-use self::scheduler::Scheduler;
 pub use self::trace::Trace;
-use self::trace::WEEK_MINUTES;
+use self::{account::Account, scheduler::Scheduler, trace::WEEK_MINUTES};
 use super::{Limits, Sample};
 
 /// The points that it costs to read a paused conversation in again.

@@ -2,9 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::quota::meter::{Meter, Use};
-use crate::quota::reading::TIMES;
-use crate::quota::{DAY, MINUTE, Sample, WEEK};
+use crate::quota::{
+    DAY, MINUTE, Sample, WEEK,
+    meter::{Meter, Use},
+    reading::TIMES,
+};
 
 pub(super) const WEEK_MINUTES: u64 = (WEEK / MINUTE) as u64;
 const MOST_WEEKS: u64 = 260;

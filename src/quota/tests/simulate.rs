@@ -1,5 +1,7 @@
-use super::weeks::{Backlog, Person, generate};
-use super::*;
+use super::{
+    weeks::{Backlog, Person, generate},
+    *,
+};
 use crate::quota::simulate::{Figures, Sight, replay, replay_with};
 
 fn fixed_caps() -> Limits {

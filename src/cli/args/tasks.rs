@@ -1,0 +1,214 @@
+//! The arguments of the commands on tasks.
+
+use clap::{Args, Subcommand};
+
+use crate::task::{Audience, Priority, ProjectId, State, TaskId};
+
+#[derive(Args)]
+pub struct TaskOptions {
+    /// The folder to work in [default: here]
+    #[arg(long, value_name = "D")]
+    pub dir: Option<String>,
+    /// The branch to land on [default: the one checked out]
+    #[arg(long, value_name = "B")]
+    pub branch: Option<String>,
+    /// A command that must exit 0 [default: the folder's, else the detected one]
+    #[arg(long, value_name = "CMD", conflicts_with = "no_check")]
+    pub check: Option<String>,
+    /// Run no check; the change then waits for your approval
+    #[arg(long)]
+    pub no_check: bool,
+    /// high, normal or low
+    #[arg(long, default_value_t)]
+    pub priority: Priority,
+    /// The model [default: agent.model, else Claude Code's]
+    #[arg(long, value_name = "M")]
+    pub model: Option<String>,
+    /// Park it until you release it
+    #[arg(long)]
+    pub hold: bool,
+    /// Work in the folder itself, not in a copy
+    #[arg(long)]
+    pub in_place: bool,
+    /// queue, or workers for agents that pull their tasks
+    #[arg(long = "for", value_name = "WHOM", default_value_t)]
+    pub audience: Audience,
+}
+
+#[derive(Subcommand)]
+pub enum TaskCommand {
+    /// Add a task
+    Add {
+        /// What to do; - or a pipe reads standard input, and nothing opens $EDITOR
+        prompt: Vec<String>,
+        /// A title [default: from the prompt]
+        #[arg(long, value_name = "T")]
+        title: Option<String>,
+        /// Start only once this task has landed (repeatable)
+        #[arg(long, value_name = "ID", value_delimiter = ',')]
+        after: Vec<TaskId>,
+        #[command(flatten)]
+        options: TaskOptions,
+    },
+    /// Run a task now, whatever the caps and hours, and follow it
+    Run {
+        /// [default: the next one]
+        id: Option<TaskId>,
+    },
+    /// List tasks: what needs you, what runs, what waits, then the latest ended
+    #[command(alias = "ls")]
+    List(List),
+    /// Show a task with its evidence and timeline
+    Show { id: TaskId },
+    /// Print a task's log
+    Log {
+        id: TaskId,
+        /// Keep printing until the task stops
+        #[arg(short, long)]
+        follow: bool,
+    },
+    /// Print a task's change
+    Diff { id: TaskId },
+    /// Change a task; with no option, edit its prompt in $EDITOR
+    Edit(EditArgs),
+    /// Change a task's place in the line
+    Move {
+        id: TaskId,
+        /// up, down, top, or the id of the task to go before
+        to: String,
+    },
+    /// Park a task until you release it
+    Hold { id: TaskId },
+    /// Let a held or proposed task run
+    Release { id: TaskId },
+    /// Answer the agent's question; a number picks that choice
+    Answer(Words),
+    /// Stop a task, keeping its work
+    Cancel { id: TaskId },
+    /// Put a failed or cancelled task back in the queue, with its work so far
+    Retry {
+        id: TaskId,
+        /// Drop the work and the conversation, and start over
+        #[arg(long)]
+        fresh: bool,
+    },
+    /// Delete tasks
+    Rm {
+        #[arg(required = true)]
+        ids: Vec<TaskId>,
+    },
+    /// Approve a task, and land its change
+    #[command(visible_alias = "approve-task", override_usage = "offpeak approve [OPTIONS] [PROJECT] <TASK>")]
+    Approve {
+        /// The task, with its project before it or not
+        #[arg(value_name = "TASK", required = true, num_args = 1..=2)]
+        ids: Vec<String>,
+        /// Approve a worker's task that is not done
+        #[arg(short, long)]
+        force: bool,
+    },
+    /// Send a task back with a note, in the same conversation
+    Revise(Words),
+    /// Throw a task's change away
+    Discard { id: TaskId },
+    /// Take a landed task out again, without rewriting history
+    Undo { id: TaskId },
+    /// Drop a task's link to a prerequisite
+    Unlink {
+        id: TaskId,
+        /// [default: all that failed or are gone]
+        from: Option<TaskId>,
+    },
+    /// Allow a path or host that a task was denied, and retry it
+    Allow {
+        id: TaskId,
+        /// The path or host [default: all that were denied]
+        name: Option<String>,
+        /// For every folder, not only the task's
+        #[arg(long)]
+        everywhere: bool,
+    },
+    /// Put a worker's task back to pending
+    Reset { id: TaskId },
+    /// Give a worker's task to the queue
+    HandOver {
+        id: TaskId,
+        #[command(flatten)]
+        to: Handover,
+    },
+}
+
+#[derive(Args)]
+pub struct List {
+    /// Only these states (repeatable)
+    #[arg(short, long, value_delimiter = ',')]
+    pub state: Vec<State>,
+    /// Only tasks for the queue, or for workers
+    #[arg(long = "for", value_name = "WHOM")]
+    pub audience: Option<Audience>,
+    /// Only this project's tasks
+    #[arg(short, long)]
+    pub project: Option<ProjectId>,
+    /// Only tasks whose title or prompt has these words
+    #[arg(long, value_name = "WORDS")]
+    pub search: Option<String>,
+    /// Which page of 50
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..))]
+    pub page: u32,
+    /// Every page
+    #[arg(long, conflicts_with = "page")]
+    pub all: bool,
+}
+
+#[derive(Args)]
+pub struct EditArgs {
+    pub id: TaskId,
+    /// A new prompt; - reads standard input
+    #[arg(long, allow_hyphen_values = true)]
+    pub prompt: Option<String>,
+    /// A new title
+    #[arg(long)]
+    pub title: Option<String>,
+    /// A new check
+    #[arg(long, value_name = "CMD", conflicts_with = "no_check")]
+    pub check: Option<String>,
+    /// Remove the check
+    #[arg(long)]
+    pub no_check: bool,
+    /// A new model; empty for the default
+    #[arg(long)]
+    pub model: Option<String>,
+    /// high, normal or low
+    #[arg(long)]
+    pub priority: Option<Priority>,
+    /// The tasks that it comes after, in place of the old ones
+    #[arg(long, value_name = "ID", value_delimiter = ',', num_args = 0..)]
+    pub after: Option<Vec<TaskId>>,
+    /// Another folder, if work has not begun
+    #[arg(long)]
+    pub dir: Option<String>,
+    /// Another branch to land on
+    #[arg(long)]
+    pub branch: Option<String>,
+}
+
+#[derive(Args)]
+pub struct Words {
+    pub id: TaskId,
+    /// What to tell the agent; - or a pipe reads standard input
+    #[arg(allow_negative_numbers = true)]
+    pub text: Vec<String>,
+    /// Go on when the caps and hours allow, not at once
+    #[arg(long)]
+    pub later: bool,
+}
+
+#[derive(Args)]
+pub struct Handover {
+    /// The folder to work in [default: the task's own, else here]
+    #[arg(long)]
+    pub dir: Option<String>,
+    /// The check [default: the folder's, else the detected one]
+    #[arg(long, value_name = "CMD")]
+    pub check: Option<String>,
+}

@@ -1,0 +1,116 @@
+//! Changing a task's words, check, folder and links.
+
+use super::{Event, Job, Place, Priority, State, Step, Task, TaskId, brief};
+use crate::{
+    base::{Error, Result, clip, first_line, limits},
+    say,
+};
+
+/// New words for a task; what is `None` stays.
+#[derive(Debug, Clone, Default)]
+pub struct Wording {
+    pub title: Option<String>,
+    pub prompt: Option<String>,
+    pub tools: Option<String>,
+    pub rules: Option<String>,
+}
+
+fn derive_title(prompt: &str) -> String {
+    clip(first_line(prompt).trim_start_matches(['#', ' ']), 60)
+}
+
+pub(super) fn within_prompt_limit(text: &str) -> Result<()> {
+    limits::within(text.len(), limits::PROMPT_BYTES, || say!("The text", "本文"))
+}
+
+impl Task {
+    /// Sets the task's words, within the limits. A title that was derived follows its prompt.
+    pub fn reword(&mut self, wording: Wording) -> Result<()> {
+        let before = (self.title.clone(), self.prompt.clone());
+        for text in [&wording.prompt, &wording.tools, &wording.rules].into_iter().flatten() {
+            within_prompt_limit(text)?;
+        }
+        if let Some(prompt) = wording.prompt {
+            if self.job.is_some() && self.title == derive_title(&self.prompt) {
+                self.title.clear();
+            }
+            self.prompt = prompt.replace('\0', "");
+        }
+        if let Some(title) = wording.title {
+            limits::within(title.len(), limits::TITLE_BYTES, || say!("The title", "タイトル"))?;
+            self.title = title.replace('\0', "");
+        }
+        if self.title.trim().is_empty() {
+            self.title = derive_title(&self.prompt);
+        }
+        if self.title.is_empty() {
+            return Err(Error::invalid("empty_prompt", say!("The prompt is empty.", "依頼内容が空です。"))
+                .hint(say!("Say what the agent should do.", "エージェントに頼むことを書いてください。")));
+        }
+        self.tools = wording.tools.or(self.tools.take());
+        self.rules = wording.rules.or(self.rules.take());
+        if self.progress().is_some_and(|progress| progress.is_underway()) && before.1 != self.prompt {
+            let message = brief::reworded(self);
+            self.job_mut()?.progress.tell_also(message);
+        }
+        Ok(())
+    }
+
+    pub fn expect_editable(&self) -> Result<()> {
+        match self.job {
+            Some(_) => self.expect(&[State::Held, State::Queued, State::Question, State::Failed, State::Cancelled]),
+            None => self.expect(&[State::Held, State::Queued, State::Running, State::Failed, State::Cancelled]),
+        }
+    }
+
+    /// A new check has proved nothing yet.
+    pub fn set_check(&mut self, check: Option<String>) -> Result<()> {
+        let job = self.job_mut()?;
+        if job.check != check {
+            (job.check, job.check_inherited) = (check, false);
+            (job.progress.evidence.baseline, job.progress.evidence.check) = (None, None);
+            job.progress.step = job.progress.step.min(Step::Check);
+        }
+        Ok(())
+    }
+
+    pub fn unlink(&mut self, from: &[TaskId]) -> Result<Event> {
+        let id = self.id;
+        if from.is_empty() {
+            return Err(Error::conflict(
+                "no_link",
+                say!("{id} has no such link to drop.", "{id} に該当する前提タスクはありません。"),
+            )
+            .hint(say!(
+                "Name the prerequisite: offpeak unlink {id} ID",
+                "前提タスクを指定してください: offpeak unlink {id} ID"
+            )));
+        }
+        self.after.retain(|id| !from.contains(id));
+        Ok(Event::new("unlinked", say!("No longer waits for a prerequisite", "前提タスクとの関連を解除")))
+    }
+
+    pub fn move_to(&mut self, priority: Priority, position: f64) -> Event {
+        (self.priority, self.position) = (priority, position);
+        Event::new("moved", say!("Moved in the line", "順番を変更"))
+    }
+
+    /// Gives the task the folder and branch of `fresh`. Once work has begun, only the branch can change.
+    pub fn relocate(&mut self, place: Place, fresh: Job) -> Result<()> {
+        let (id, moves) = (self.id, self.place.as_ref() != Some(&place));
+        let job = self.job_mut()?;
+        if job.progress.is_underway() && (moves || job.in_place() != fresh.in_place()) {
+            return Err(Error::conflict(
+                "begun",
+                say!("{id} has begun in its folder.", "{id} はすでに作業を始めています。"),
+            )
+            .hint(say!("Add a new task for the other folder.", "別のフォルダには新しいタスクを追加してください。")));
+        }
+        (job.branch, job.branch_start) = (fresh.branch, fresh.branch_start);
+        if moves && job.check_inherited {
+            job.check = fresh.check;
+        }
+        self.place = Some(place);
+        Ok(())
+    }
+}
