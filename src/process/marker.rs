@@ -1,7 +1,7 @@
 //! Ending a run's processes. They are known by the run's marker, or by descent from one that has it, never by name.
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     ffi::OsString,
     io,
     os::unix::process::CommandExt,
@@ -37,8 +37,8 @@ impl Family {
         Self { mark: format!("{MARKER_VARIABLE}={marker}"), root, known: HashMap::new() }
     }
 
-    /// Finds those that live now, and calls `each` with them.
-    pub(super) fn members(&mut self, mut each: impl FnMut(&Process)) -> Vec<u32> {
+    /// Finds those that live now, and calls `each` with every one, and whether its parent is among them.
+    pub(super) fn members(&mut self, mut each: impl FnMut(&Process, bool)) -> Vec<u32> {
         let Ok(mut system) = System::new() else { return Vec::new() };
         let details = ProcessRefreshKind::nothing().without_tasks().with_environ(UpdateKind::Always);
         let details = if cfg!(target_os = "macos") { details.with_cmd(UpdateKind::Always) } else { details };
@@ -59,23 +59,25 @@ impl Family {
             !matches!(process.status(), ProcessStatus::Zombie | ProcessStatus::Dead) && lineage.any(is_root)
         });
         let ours: Vec<_> = ours.collect();
-        ours.iter().for_each(|process| each(process));
         self.known = ours.iter().map(|process| (process.pid(), process.start_time())).collect();
+        ours.iter()
+            .for_each(|process| each(process, process.parent().is_some_and(|parent| self.known.contains_key(&parent))));
         self.known.keys().map(|pid| pid.as_u32()).collect()
     }
 
-    /// Asks them to end, then kills those that remain.
+    /// Asks them to end, then kills those that remain. Parents are asked first: an agent that saw its command end
+    /// would take one more turn.
     fn end(&mut self) {
-        let (started, mut asked) = (Instant::now(), Vec::new());
+        let (started, mut asked) = (Instant::now(), HashSet::new());
         while started.elapsed() < GIVE_UP {
-            asked = self.members(|process| {
+            let alive = self.members(|process, has_parent| {
                 if started.elapsed() > GRACE {
                     process.kill();
-                } else if !asked.contains(&process.pid().as_u32()) {
+                } else if !has_parent && asked.insert(process.pid()) {
                     process.kill_with(Signal::Term);
                 }
             });
-            if asked.is_empty() {
+            if alive.is_empty() {
                 return;
             }
             std::thread::sleep(Duration::from_millis(25));
@@ -119,7 +121,7 @@ impl Reaper {
         std::thread::spawn(move || done.send(io::copy(&mut io::stdin(), &mut io::sink()).is_ok()));
         let mut family = Family::new(marker, None);
         while ended.recv_timeout(WATCH_EVERY) == Err(RecvTimeoutError::Timeout) {
-            family.members(|_| ());
+            family.members(|_, _| ());
         }
         family.end();
     }

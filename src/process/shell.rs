@@ -60,7 +60,7 @@ impl Drop for Listed<'_> {
 /// The processes that are executing an agent's code for us right now.
 pub fn untrusted_processes() -> Vec<u32> {
     let markers = lock(&UNTRUSTED).clone();
-    markers.iter().flat_map(|marker| Family::new(marker, None).members(|_| ())).collect()
+    markers.iter().flat_map(|marker| Family::new(marker, None).members(|_, _| ())).collect()
 }
 
 impl Shell<'_> {
