@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{DAY, MINUTE, utc_offset};
 
 const DAY_MINUTES: usize = 24 * 60;
+const NOON: usize = 12 * 60;
 const DASHES: [char; 6] = ['-', '–', '—', '−', '~', '〜'];
 
 /// Ranges of local time. The default allows the whole day.
@@ -90,7 +91,7 @@ impl FromStr for Hours {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let text = text.trim();
-        if text.is_empty() || text.eq_ignore_ascii_case("all day") {
+        if text.is_empty() || text == "終日" || text.eq_ignore_ascii_case("all day") {
             return Ok(Hours::default());
         }
         let ranges = text.split([',', '、']).map(|part| parse_range(part.trim()));
@@ -100,6 +101,10 @@ impl FromStr for Hours {
 
 fn parse_range(text: &str) -> Result<Range, String> {
     let (start, end) = text.split_once(DASHES).ok_or_else(|| format!("{text:?} is not a range such as 22:00-07:00"))?;
+    // The 1 of "1-5pm" could be either.
+    if half_of_day(start).is_some() != half_of_day(end).is_some() {
+        return Err(format!("{text:?} needs am or pm on both times"));
+    }
     let time = |part: &str| {
         let part = part.trim();
         parse_time(part).ok_or_else(|| format!("{part:?} in {text:?} is not a time from 00:00 to 24:00"))
@@ -111,7 +116,23 @@ fn parse_range(text: &str) -> Result<Range, String> {
     Ok(range)
 }
 
+/// The time before an "am" or "pm", and the minute at which that half of the day begins.
+fn half_of_day(text: &str) -> Option<(&str, usize)> {
+    [("am", 0), ("pm", NOON)].into_iter().find_map(|(half, from)| Some((text.trim().strip_suffix(half)?.trim(), from)))
+}
+
 fn parse_time(text: &str) -> Option<usize> {
+    if let Some((time, from)) = half_of_day(text) {
+        return parse_clock(time).filter(|time| (60..NOON + 60).contains(time)).map(|time| time % NOON + from);
+    }
+    match text.split_once('時') {
+        Some((hour, "半")) => parse_clock(&format!("{hour}:30")),
+        Some((hour, minute)) => parse_clock(&format!("{hour}:{:0>2}", minute.trim_end_matches('分'))),
+        None => parse_clock(text),
+    }
+}
+
+fn parse_clock(text: &str) -> Option<usize> {
     let (hour, minute) = text.split_once(':').unwrap_or((text, "00"));
     let digits = hour.bytes().chain(minute.bytes()).all(|byte| byte.is_ascii_digit());
     if !digits || hour.len() > 2 || minute.len() != 2 {

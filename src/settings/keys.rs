@@ -132,10 +132,7 @@ impl Key {
             Shape::OneOf(choices) => Err(Text::verbatim(choices.join(" | "))),
             Shape::Hours => word.parse::<Hours>().map(|hours| json!(hours.to_string())).map_err(|cause| {
                 let cause = clip(&cause, 120);
-                say!(
-                    "all day, or ranges such as 22:00-07:00 ({cause})",
-                    "all day か 22:00-07:00 のような範囲（{cause}）"
-                )
+                say!("all day, or ranges such as 22:00-07:00 ({cause})", "「終日」か 22:00-07:00 のような範囲")
             }),
             Shape::Text => Ok(json!(typed::prose(typed))),
             Shape::List => Ok(typed.split([',', '\n', '、']).map(str::trim).filter(|item| !item.is_empty()).collect()),

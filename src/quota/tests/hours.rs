@@ -11,6 +11,11 @@ fn every_spelling_prints_in_one_form() {
     for (text, shown) in [
         ("", "all day"),
         (" All Day ", "all day"),
+        ("終日", "all day"),
+        ("22時-7時", "22:00-07:00"),
+        ("22時半〜7時5分", "22:30-07:05"),
+        ("10pm-7am", "22:00-07:00"),
+        ("12am - 12:30 pm", "00:00-12:30"),
         ("0-24", "all day"),
         ("8-20, 20-8", "all day"),
         ("9-17", "09:00-17:00"),
@@ -30,6 +35,8 @@ fn every_spelling_prints_in_one_form() {
 fn an_error_names_the_bad_part() {
     for (text, part) in [
         ("9-17, night", "\"night\""),
+        ("1-5pm", "\"1-5pm\""),
+        ("9am-13pm", "\"13pm\""),
         ("9-25", "\"25\""),
         ("9:60-17", "\"9:60\""),
         ("9:5-17", "\"9:5\""),
