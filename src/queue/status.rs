@@ -130,10 +130,11 @@ fn notes(viewer: &Viewer, waiting: bool) -> Vec<Text> {
             "タスクの待機中に、このマシンは {ja} まで {ja_span}スリープしていました。"
         )
     });
-    let caps = (waiting && outlook.gate().caps_waste_quota()).then(|| {
+    // Until a week has ended, the forecast behind this advice is mostly a guess.
+    let caps = (waiting && week.is_some() && outlook.gate().caps_waste_quota()).then(|| {
         say!(
-            "Your caps are what lets quota expire. With pacing on, higher caps would still keep what you need.",
-            "上限が低いため枠が失効しそうです。ペース配分が有効なら、上限を上げても必要な分は残ります。"
+            "Some quota will expire unused this week. Raise your caps to let the queue use it; with pacing on, what you need is still kept for you.",
+            "今週は使い切れない枠が出そうです。上限を上げるとキューが使えます。「自分の分を残す」がオンなら、必要な分は残ります。"
         )
     });
     [week, slept, caps].into_iter().flatten().collect()

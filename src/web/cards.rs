@@ -135,6 +135,9 @@ impl Cx<'_> {
                     }
                 }
             }
+            @if evidence.denials.iter().filter(|denial| denial.kind != DenialKind::Tool).count() > 1 {
+                div.actions { (act(view.task.id, "allow", self.t("Allow all of these here and retry", "これらをまとめてこのフォルダで許可して再試行"))) }
+            }
         }
     }
 

@@ -11,6 +11,9 @@ use crate::{
 
 const WIDTH: f64 = 320.0;
 const HEIGHT: f64 = 120.0;
+/// Room for the scale, and for a line of labels above and below.
+const LEFT: f64 = 34.0;
+const LABEL: f64 = 16.0;
 
 pub fn week(cx: &Cx, week: &WeekChart) -> Markup {
     let x = |at: Time| ((at - week.start) as f64 / (week.end - week.start).max(1) as f64).clamp(0.0, 1.0) * WIDTH;
@@ -44,12 +47,15 @@ pub fn week(cx: &Cx, week: &WeekChart) -> Markup {
     html! {
         section.card #week {
             (heading(cx.t("This week", "今週"), None))
-            svg.chart viewBox={ "0 0 " (WIDTH) " " (HEIGHT + 16.0) } role="img" aria-label=(cx.t("The week's usage; the figures follow", "週間の使用量。数値は下にあります")) {
+            svg.chart viewBox={ (-LEFT) " " (-LABEL) " " (LEFT + WIDTH) " " (HEIGHT + 2.0 * LABEL) } role="img" aria-label=(cx.t("The week's usage; the figures follow", "週間の使用量。数値は下にあります")) {
                 rect.track width=(WIDTH) height=(HEIGHT) rx="4" {}
                 polygon.reserve points=(area(week.outlook.iter().map(|point| (point.at, 100.0 - point.reserve)).collect(), 100.0)) {}
                 polygon.queue points=(past(|person, queue| person + queue)) {}
                 polygon.person points=(past(|person, _| person)) {}
                 polyline.forecast points=(line(&week.outlook.iter().map(|point| (point.at, point.forecast)).collect::<Vec<_>>())) {}
+                line.half x1="0" x2=(WIDTH) y1=(HEIGHT / 2.0) y2=(HEIGHT / 2.0) {}
+                @for percent in [0.0, 50.0, 100.0] { text.scale x="-4" y=(HEIGHT * (1.0 - percent / 100.0) + 3.0) { (percent) "%" } }
+                text x=(x(cx.now).round().clamp(12.0, WIDTH - 12.0)) y="-4" { (cx.t("now", "現在")) }
                 line.now x1=(x(cx.now).round()) x2=(x(cx.now).round()) y1="0" y2=(HEIGHT) {}
                 @for middle in (0..7).map(|day| week.start + day * DAY + DAY / 2) { text x=(x(middle).round()) y=(HEIGHT + 13.0) { (weekday(middle)) } }
             }

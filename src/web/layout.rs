@@ -18,7 +18,7 @@ impl Tab {
     const ALL: [(Self, &str, &str, &str); 5] = [
         (Self::Queue, "/", "Queue", "キュー"),
         (Self::History, "/history", "History", "履歴"),
-        (Self::Patrols, "/patrols", "Patrols", "巡回"),
+        (Self::Patrols, "/patrols", "Patrols", "パトロール"),
         (Self::Projects, "/projects", "Projects", "プロジェクト"),
         (Self::Settings, "/settings", "Settings", "設定"),
     ];
@@ -86,7 +86,8 @@ pub fn failure(lang: Lang, error: &Error) -> Markup {
     let content = html! {
         section.card.lone {
             h1 { (error.message.get(lang)) }
-            @if let Some(hint) = &error.hint { p { (hint.get(lang)) } }
+            // That hint names a command; here the link below does its job.
+            @if let Some(hint) = error.hint.as_ref().filter(|_| error.code != "no_task") { p { (hint.get(lang)) } }
             p { a href="/" { (lang.pick("Back to the queue", "キューに戻る")) } }
         }
     };

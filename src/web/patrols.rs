@@ -8,6 +8,7 @@ use serde_json::json;
 use super::{
     Cx,
     layout::Tab,
+    markdown,
     parts::{Button, badge, button, field, heading, select, short_path, tick},
 };
 use crate::{
@@ -233,7 +234,7 @@ pub fn picks(cx: &Cx, view: &PatrolView) -> Markup {
             p.meta { span { (survey) } span { (folder(cx, &picks.dir)) } }
             form id={ "pick-" (survey) } data-post=(path(patrol)) data-with=(json!({ "action": "pick", "survey": survey })) {
                 @for (number, candidate) in (1..).zip(&picks.candidates) {
-                    label.tick.candidate { input type="checkbox" name="items" value=(number) data-list; span { strong { (candidate.title) } span.verbatim { (candidate.detail) } } }
+                    label.tick.candidate { input type="checkbox" name="items" value=(number) data-list; div { (markdown::render(&candidate.title)) (markdown::render(&candidate.detail)) } }
                 }
                 (field(cx.t("An instruction of your own", "追加の指示"), &html! { textarea name="instruction" rows="2" {} }))
                 div.actions {

@@ -141,6 +141,9 @@ fn step(cx: &Cx, task: &Task) -> Markup {
             div.what {
                 p.title { a href={ "/task/" (task.id) } { (task.title) } " " (badge(tone, cx.s(&task.state.label()))) }
                 p.meta { span { (task.id) } @if let Some(holder) = task.holder() { span { (holder) } } }
+                @if task.state == State::Queued && task.job.is_none() {
+                    p.why { (cx.t("Waits for a worker, or for you to hand it to the queue", "ワーカーが引き受けるか、キューに渡すまで実行されません")) }
+                }
                 @for text in [Some(&task.prompt), task.tools.as_ref(), task.rules.as_ref()].into_iter().flatten().filter(|text| !text.is_empty()) { (cx.plain(text)) }
                 @if !task.details.is_empty() { div.reply { (cx.rich(&task.details)) } }
             }

@@ -107,7 +107,7 @@ impl Cx<'_> {
                 State::Question | State::Approval if brief => { a.button href={ "/task/" (id) } { (self.t("Decide", "確認する")) } }
                 State::Question | State::Approval => {}
                 State::Done => {
-                    @if task.progress().is_some_and(Progress::has_change) { (act(id, "undo", self.t("Undo", "元に戻す"))) }
+                    @if task.progress().is_some_and(Progress::has_change) { (act(id, "undo", self.t("Undo", "元に戻す")).confirm(self.t("Take this change out again?", "この変更を元に戻しますか？"))) }
                     @if !is_queues { (act(id, "reset", self.t("Reset", "未着手に戻す")).quiet()) }
                     @if !brief { (delete) }
                 }

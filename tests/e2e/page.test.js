@@ -42,9 +42,28 @@ test('a task goes from add to undo with no terminal, through the real Claude Cod
   assert.equal(read(app, 'a.txt'), 'hello\n');
 
   await page.getByRole('link', { name: 'History' }).click();
+  page.once('dialog', (dialog) => dialog.accept());
   await press(page, 'Undo');
   await page.locator('#row-task-1').getByText('Undone').waitFor();
   assert.equal(read(app, 'a.txt'), 'helo\n');
+});
+
+test('the row of recent folders appears without taking the place of the check presets', async (t) => {
+  const world = await World.create(t, { 'quota.five_hour_cap': 0 });
+  await useScript(world, {});
+  const folders = ['one', 'two'].map((name) => world.repo({ Makefile: 'test:\n\ttrue\n' }, name));
+  await world.serve();
+  const page = await openPage(t, world);
+  const form = page.locator('#add');
+  for (const [at, dir] of folders.entries()) {
+    await form.getByLabel('What should be done?').fill('Tidy up');
+    await form.locator('[name=dir]').fill(dir);
+    await form.locator('.presets').getByText('make test').waitFor();
+    await press(form, 'Add to queue');
+    await page.locator(`#row-task-${at + 1}`).waitFor();
+  }
+  assert.equal(await form.locator('.chips:not(.presets) [data-fill=dir]').count(), 2);
+  await form.locator('.presets').getByText('make test').waitFor();
 });
 
 function withResolvers() {

@@ -38,6 +38,7 @@ test('survey, tick two of three, fix: the third is never sent and stays declined
   await press(card, 'Run now');
 
   await page.getByRole('link', { name: 'Queue' }).click();
+  await page.getByRole('button', { name: 'Fix the 0 chosen', disabled: true }).waitFor();
   for (const title of ['Tiny buttons', 'Loud colours']) await page.locator('#needs-you').getByLabel(title).check();
   const offered = world.mock.of('reader')[0].tools.filter((tool) => tool !== 'DeferredToolPlaceholder');
   assert.deepEqual(offered.sort(), ['Glob', 'Grep', 'Read', 'StructuredOutput']);

@@ -54,6 +54,10 @@ export function restoreDrafts() {
 
 /** @type {(form: HTMLFormElement) => void} */
 function showCount(form) {
-  const count = String(all('[data-list]:checked', form).length);
-  for (const label of all('[data-counting]', form)) label.textContent = label.dataset.counting?.replace('{n}', count) ?? '';
+  const count = all('[data-list]:checked', form).length;
+  // An instruction with nothing ticked is a fix too.
+  const isBlank = !fieldsOf(form).some(isEdited);
+  for (const button of all('[data-counting]', form)) {
+    Object.assign(button, { textContent: button.dataset.counting?.replace('{n}', String(count)), disabled: isBlank });
+  }
 }

@@ -25,7 +25,9 @@ function keyOf(node) {
   if (!(node instanceof Element)) return node.nodeName;
   // A button that does something else is another button, or a second Enter would press what was never seen.
   const identity = node.matches('option, button') ? ['value', 'data-post', 'data-with'] : ['name'];
-  return node.id || [node.nodeName, node.classList[0], ...identity.map((name) => node.getAttribute(name))].join();
+  // A box that a script fills is never reused for the server's children, which it would not be given.
+  const kind = [node.nodeName, node.classList[0], node.hasAttribute('data-own')];
+  return node.id || [...kind, ...identity.map((name) => node.getAttribute(name))].join();
 }
 
 /** @type {(node: Node) => boolean} */
