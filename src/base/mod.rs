@@ -7,7 +7,7 @@ mod time;
 pub mod typed;
 
 pub use error::{Error, Kind, Result};
-pub use text::{Lang, Text, clip, first_line, printable};
+pub use text::{Lang, Text, clip, first_line, printable, shell_word};
 pub use time::{DAY, HOUR, MINUTE, Time, clock, duration, timestamp};
 
 /// For `skip_serializing_if`, which keeps stored rows small.

@@ -86,6 +86,11 @@ pub fn first_line(text: &str) -> &str {
     text.lines().map(str::trim).find(|line| !line.is_empty()).unwrap_or_default()
 }
 
+/// `word` as it has to be written in a command that a person will paste.
+pub fn shell_word(word: &str) -> String {
+    shlex::try_quote(word).unwrap_or(word.into()).into_owned()
+}
+
 /// Removes escape sequences and control characters, which could repaint a terminal or reorder what it shows.
 pub fn printable(text: &str) -> String {
     let hidden = |c: char| {

@@ -46,10 +46,11 @@ pub fn decode(bytes: &[u8], name: &str) -> Result<String> {
     }
 }
 
-/// A path with a leading `~` standing for `home`.
+/// A path with a leading `~` standing for `home`, in any form that an input method gives it.
 pub fn path(typed: &str, home: &Path) -> PathBuf {
     let typed = Path::new(typed.trim());
-    typed.strip_prefix("~").map_or_else(|_| typed.to_owned(), |rest| home.join(rest)).components().collect()
+    let rest = ["~", "～", "〜"].iter().find_map(|tilde| typed.strip_prefix(tilde).ok());
+    rest.map_or_else(|| typed.to_owned(), |rest| home.join(rest)).components().collect()
 }
 
 /// Declares an enum of keywords, with one spelling for storage, JSON, the command line and messages.

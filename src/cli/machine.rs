@@ -8,7 +8,7 @@ use super::{
     output::{BAD, DIM, GOOD, Out, PLAIN},
 };
 use crate::{
-    base::{Lang, Result},
+    base::{Lang, Result, shell_word},
     install::{mcp, service, skill},
     notify,
     queue::{Caller, Queue, examine},
@@ -92,10 +92,8 @@ pub fn checks(queue: &Queue, dir: Option<&str>, trial: Option<&str>, out: &mut O
     info.presets.iter().enumerate().try_for_each(|(at, preset)| {
         out.line(format_args!("{preset}{}", if at == 0 { "  (the default)" } else { "" }))
     })?;
-    out.styled(
-        DIM,
-        format_args!("To choose the default: offpeak config set folders.{}.check COMMAND", info.dir.display()),
-    )
+    let key = shell_word(&format!("folders.{}.check", info.dir.display()));
+    out.styled(DIM, format_args!("To choose the default: offpeak config set {key} COMMAND"))
 }
 
 pub fn token(queue: &Queue, agent: bool, rotate: bool, out: &mut Out) -> Result<()> {

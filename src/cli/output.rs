@@ -83,6 +83,9 @@ impl Out {
     pub fn table(&mut self, header: &[&str], rows: Vec<(Style, Vec<String>)>) -> Result<()> {
         let mut table = Table::new();
         table.load_style(presets::NOTHING).set_content_arrangement(ContentArrangement::Dynamic).set_header(header);
+        // With no delimiter to break at, a cell is cut where the room ends and not at its last space.
+        table.set_delimiter('\0');
+        let is_blank: Vec<_> = (0..header.len()).map(|at| rows.iter().all(|(_, cells)| cells[at].is_empty())).collect();
         let styles: Vec<_> = rows.iter().map(|(style, _)| *style).collect();
         for (_, cells) in rows {
             let mut row = comfy_table::Row::from(cells.iter().map(|cell| printable(cell).replace(['\n', '\t'], " ")));
@@ -91,8 +94,10 @@ impl Out {
         }
         table.set_truncation_indicator("…").column_iter_mut().enumerate().for_each(|(at, column)| {
             column.set_padding((0, 2));
-            // Ids and states are never cut.
-            if at < 3 && header.len() > 3 {
+            if is_blank[at] {
+                column.set_constraint(comfy_table::ColumnConstraint::Hidden);
+            } else if at < 3 && header.len() > 3 {
+                // Ids and states are never cut.
                 column.set_constraint(comfy_table::ColumnConstraint::ContentWidth);
             }
         });

@@ -61,7 +61,7 @@ fn list(queue: &Queue, only: Option<&str>, out: &mut Out) -> Result<()> {
 fn card(queue: &Queue, view: &PatrolView, out: &mut Out) -> Result<()> {
     let (patrol, home) = (&view.patrol, &queue.home);
     let name = &patrol.name;
-    out.styled(BOLD, format_args!("{name}  ({}, {}, {} rounds)", patrol.kind, patrol.pace, patrol.rounds))?;
+    out.styled(BOLD, format_args!("{name}  ({}, {}, {})", patrol.kind, patrol.pace, counted(patrol.rounds, "round")))?;
     out.field("Next", PLAIN, &view.reason.text)?;
     for target in &patrol.targets {
         let next = if view.upcoming.as_ref() == Some(&target.place) { "  ▸ next" } else { "" };
@@ -69,7 +69,7 @@ fn card(queue: &Queue, view: &PatrolView, out: &mut Out) -> Result<()> {
         out.field(
             "Target",
             PLAIN,
-            format_args!("{dir} (used {}, {} visits; {check}){next}", target.frequency, target.visits),
+            format_args!("{dir} (used {}, {}; {check}){next}", target.frequency, counted(target.visits, "visit")),
         )?;
         target
             .unpublished
@@ -103,6 +103,10 @@ fn card(queue: &Queue, view: &PatrolView, out: &mut Out) -> Result<()> {
         _ => {}
     }
     out.line("")
+}
+
+fn counted(count: u32, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 fn publish(queue: &Queue, name: &str, dir: Option<&str>, out: &mut Out) -> Result<()> {

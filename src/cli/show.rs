@@ -25,6 +25,7 @@ pub fn local(at: Time) -> String {
 
 pub fn list(queue: &Queue, list: List, out: &mut Out) -> Result<()> {
     let List { state: states, audience, project, search, page, all } = list;
+    let is_narrowed = !states.is_empty() || audience.is_some() || project.is_some() || search.is_some() || page > 1;
     let (offset, limit) = if all { (0, i64::MAX) } else { (i64::from(page - 1) * PAGE, PAGE) };
     let listing = queue.list(&Filter { states, audience, project, search, offset, limit })?;
     if listing.more {
@@ -37,7 +38,11 @@ pub fn list(queue: &Queue, list: List, out: &mut Out) -> Result<()> {
         return out.line("");
     }
     if listing.tasks.is_empty() {
-        return out.line("No tasks. Add one: offpeak add \"what to do\"");
+        return out.line(if is_narrowed {
+            "No task matches."
+        } else {
+            "No tasks. Add one: offpeak add \"what to do\""
+        });
     }
     let row = |view: &TaskView| {
         let task = &view.task;
@@ -194,6 +199,9 @@ fn next_steps(view: &TaskView) -> Option<String> {
     let steps = match view.task.state {
         State::Question => "offpeak answer ID TEXT",
         State::Approval if view.has_reason("no_branch") => "offpeak edit ID --branch B, then offpeak approve ID",
+        State::Approval if view.has_reason("uncommitted_work") => {
+            "Commit or stash your own changes to those files, then offpeak approve ID"
+        }
         State::Approval if changed => "offpeak diff ID, then approve, revise or discard",
         State::Approval => "offpeak approve ID closes it; offpeak revise ID TEXT sends it back",
         State::Failed if view.has_reason("foundation") => "offpeak patrol fix ID queues a fix for that app",
@@ -287,11 +295,12 @@ pub fn status(status: &Status, out: &mut Out) -> Result<()> {
         [("Queue", status.queue), ("Workers", status.workers)].into_iter().filter(|(_, tally)| tally.total() > 0)
     {
         let counts = State::ALL.iter().map(|state| (tally.of(&[*state]), state)).filter(|(count, _)| *count > 0);
-        out.field(
-            label,
-            PLAIN,
-            counts.map(|(count, state)| format!("{count} {state}")).collect::<Vec<_>>().join(", "),
-        )?;
+        let words = counts.map(|(count, state)| match state {
+            State::Question => format!("{count} to answer"),
+            State::Approval => format!("{count} to approve"),
+            _ => format!("{count} {state}"),
+        });
+        out.field(label, PLAIN, words.collect::<Vec<_>>().join(", "))?;
     }
     if status.needs_you > 0 {
         out.field("Needs you", WARN, format_args!("{}; see offpeak list and offpeak patrol", status.needs_you))?;

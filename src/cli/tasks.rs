@@ -47,7 +47,7 @@ pub fn run(queue: &Arc<Queue>, command: TaskCommand, out: &mut Out) -> Result<()
                 format_args!("Deleted {}.", ids.iter().map(TaskId::to_string).collect::<Vec<_>>().join(", ")),
             );
         }
-        TaskCommand::Approve { ids, force } => return approve(queue, &ids, force, out),
+        TaskCommand::Approve { ids, force } => return approve_all(queue, &ids, force, out),
         TaskCommand::Cancel { id } => return cancel(queue, id, out),
         TaskCommand::Edit(args) => (args.id, Action::Edit(edit(queue, args, &mut draft)?)),
         TaskCommand::Move { id, to } => (id, Action::Move { to: position(&to)? }),
@@ -138,12 +138,30 @@ fn show_what_will_run(queue: &Queue, id: TaskId, out: &mut Out) -> Result<Option
     Ok(Some(task.fingerprint()))
 }
 
-fn approve(queue: &Arc<Queue>, ids: &[String], force: bool, out: &mut Out) -> Result<()> {
-    let id: TaskId = ids[ids.len() - 1].parse()?;
-    let task = match ids {
-        [project, _] => queue.project_task(project.parse::<ProjectId>()?, id)?,
-        _ => queue.task(id)?,
+fn approve_all(queue: &Arc<Queue>, words: &[String], force: bool, out: &mut Out) -> Result<()> {
+    // A bare number is always a task, so that `approve 6 7` cannot mean project 6's task 7.
+    let (project, ids) = match words {
+        [first, rest @ ..] if !rest.is_empty() && typed::keyword(first).starts_with("proj-") => {
+            (Some(first.parse::<ProjectId>()?), rest)
+        }
+        _ => (None, words),
     };
+    // A mistyped id is found before anything lands.
+    let find = |word: &String| {
+        let id = word.parse()?;
+        project.map_or_else(|| queue.task(id), |project| queue.project_task(project, id)).map(|task| task.id)
+    };
+    let mut unwell = false;
+    for id in ids.iter().map(find).collect::<Result<Vec<_>>>()? {
+        approve(queue, id, force, out)?;
+        unwell |= out.unwell;
+    }
+    out.unwell = unwell;
+    Ok(())
+}
+
+fn approve(queue: &Arc<Queue>, id: TaskId, force: bool, out: &mut Out) -> Result<()> {
+    let task = queue.task(id)?;
     if task.state == State::Done {
         return out.either(&queue.view(id)?.json(Lang::En), format_args!("{id} is already approved."));
     }

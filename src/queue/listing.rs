@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{Entry, LogPart, Queue, TaskView};
 use crate::{
-    base::{Lang, Result, timestamp},
+    base::{Lang, Result, timestamp, typed},
     store::{Among, Tx},
     task::{Audience, ProjectId, State, Task, TaskId},
 };
@@ -72,6 +72,11 @@ impl Queue {
             let viewer = self.viewer(tx)?;
             let listing = |filter: &Filter| {
                 let (mut tasks, total) = find(tx, filter)?;
+                // Full-width letters may be an input method's doing, but may also be what the task says.
+                let folded = filter.search.as_deref().filter(|search| !search.is_ascii()).map(typed::keyword);
+                if tasks.is_empty() && folded.is_some() && folded != filter.search {
+                    tasks = find(tx, &Filter { search: folded, ..filter.clone() })?.0;
+                }
                 let more = tasks.len() as i64 > filter.limit;
                 tasks.truncate(filter.limit.max(0) as usize);
                 Ok(Listing { tasks: viewer.views(tx, tasks)?, more, total })

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Queue;
 use crate::{
-    base::{Error, Result, Time, typed},
+    base::{Error, Result, Time, shell_word, typed},
     patrol::Patrol,
     process::shell::{Ran, Shell},
     say,
@@ -57,13 +57,14 @@ impl Queue {
         let (command, dir) = (settings.folder(&place).publish, place.dir());
         if command.is_empty() {
             let dir = dir.display();
+            let setting = shell_word(&format!("folders.{dir}.publish"));
             return Err(Error::conflict(
                 "no_publish_command",
                 say!("{dir} has no publish command.", "{dir} に公開コマンドが設定されていません。"),
             )
             .hint(say!(
-                "Set one: offpeak config set folders.{dir}.publish COMMAND",
-                "設定してください: offpeak config set folders.{dir}.publish COMMAND"
+                "Set one: offpeak config set {setting} COMMAND",
+                "設定してください: offpeak config set {setting} COMMAND"
             )));
         }
         let _turn = self.home.try_lock("publish")?.ok_or_else(|| {

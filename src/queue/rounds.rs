@@ -58,6 +58,17 @@ impl Queue {
     /// Queues a round. `None` if, on a closer look, none is due: another machine may have got there first.
     pub fn begin_round(&self, name: &str, by_hand: bool) -> Result<Option<TaskId>> {
         let objection = |patrol: &Patrol, outlook: &Outlook| match (by_hand, patrol.refusal()) {
+            (true, Some(refusal)) if refusal.code == "off" => {
+                let (name, word) = (&patrol.name, crate::base::shell_word(&patrol.name));
+                let text = say!(
+                    "The {name} patrol is off until it has a target.",
+                    "パトロール {name} は、対象を追加するまで動きません。"
+                );
+                Err(Error::conflict("patrol_waits", text).hint(say!(
+                    "Add one: offpeak patrol target {word} FOLDER",
+                    "追加してください: offpeak patrol target {word} FOLDER"
+                )))
+            }
             (true, Some(refusal)) => Err(Error::conflict("patrol_waits", refusal.text)),
             _ => Ok(!by_hand && patrol.wait(&outlook.day()).is_some()),
         };

@@ -273,6 +273,6 @@ impl Task {
             "wrong_state",
             say!("That cannot be done while {id} is {en}.", "{id} は{ja}のため、この操作はできません。"),
         )
-        .hint(say!("What it takes now: {verbs}.", "いま可能な操作: {verbs}。")))
+        .hint(say!("What you can do now: {verbs}.", "いま可能な操作: {verbs}。")))
     }
 }

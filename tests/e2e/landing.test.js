@@ -54,6 +54,7 @@ test('uncommitted work blocks landing only where it overlaps, and landing retrie
   world.git(app, 'add', 'b.txt');
   const refused = await world.expect(await world.task('approve', id), 'approval', 'uncommitted_work');
   assert.match(refused.reason, /in a\.txt, new\.txt\./);
+  assert.match(await world.ok('show', id), /Next +Commit or stash/);
   assert.deepEqual([read(app, 'a.txt'), read(app, 'new.txt')], ['dirty\n', 'untracked\n']);
   await world.serve();
   write(app, { 'a.txt': 'old\n' });

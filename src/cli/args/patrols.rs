@@ -3,6 +3,7 @@
 use clap::Subcommand;
 
 use crate::{
+    base::typed,
     patrol::{Frequency, Kind},
     task::TaskId,
 };
@@ -49,7 +50,7 @@ pub enum PatrolCommand {
     Pick {
         name: String,
         /// The candidates' numbers
-        #[arg(value_delimiter = ',')]
+        #[arg(value_delimiter = ',', value_parser = |number: &str| typed::keyword(number).parse::<usize>())]
         items: Vec<usize>,
         /// An instruction of your own
         #[arg(long)]

@@ -97,11 +97,11 @@ pub enum TaskCommand {
         #[arg(required = true)]
         ids: Vec<TaskId>,
     },
-    /// Approve a task, and land its change
-    #[command(visible_alias = "approve-task", override_usage = "offpeak approve [OPTIONS] [PROJECT] <TASK>")]
+    /// Approve tasks, and land their changes
+    #[command(visible_alias = "approve-task", override_usage = "offpeak approve [OPTIONS] [proj-N] <TASK>...")]
     Approve {
-        /// The task, with its project before it or not
-        #[arg(value_name = "TASK", required = true, num_args = 1..=2)]
+        /// The tasks, in order; their project may come first, written as proj-N
+        #[arg(value_name = "TASK", required = true)]
         ids: Vec<String>,
         /// Approve a worker's task that is not done
         #[arg(short, long)]
