@@ -1,5 +1,7 @@
 //! The GET-only API from which parallel workers pull tasks.
 
+mod turnstile;
+
 use std::{sync::Arc, time::Duration};
 
 use axum::{
@@ -13,9 +15,10 @@ use axum::{
 use serde::Serialize;
 use serde_json::json;
 
+use self::turnstile::Turnstile;
 use crate::{
     api::{blocking, status_of},
-    base::{Error, Result, Time, timestamp, typed},
+    base::{Error, Kind, Result, Time, timestamp, typed},
     queue::{Desk, LISTED, Order, Queue, Scope},
     say,
     task::{Priority, State as TaskState, Task, TaskId},
@@ -28,10 +31,11 @@ const STREAMED_PAGE: i64 = 500;
 struct Door {
     queue: Arc<Queue>,
     desk: Desk,
+    turnstile: Arc<Turnstile>,
 }
 
 pub fn routes(queue: Arc<Queue>) -> Router {
-    let door = Door { desk: Desk::open(queue.clone()), queue };
+    let door = Door { desk: Desk::open(queue.clone()), queue, turnstile: Arc::default() };
     Router::new()
         .route("/tasks", any(handle))
         .route("/tasks/", any(handle))
@@ -167,7 +171,10 @@ impl Door {
                     .take(scope, params.require(["agent"])?[0], params.number("wait")?.unwrap_or_default())
                     .await;
             }
-            "next" => Order::Next,
+            "next" => {
+                self.turnstile.pass().await;
+                Order::Next
+            }
             "add" => Order::Add {
                 title: params.require(["title"])?[0].to_owned(),
                 description: optional("description").unwrap_or_default(),
@@ -182,7 +189,10 @@ impl Door {
             "claim" | "heartbeat" => {
                 let [typed, agent] = params.require(["id", "agent"])?;
                 let (id, agent) = (id(typed)?, agent.to_owned());
-                if route == "claim" { Order::Claim { id, agent } } else { Order::Heartbeat { id, agent } }
+                if route == "claim" {
+                    return self.claim(scope, id, agent).await;
+                }
+                Order::Heartbeat { id, agent }
             }
             "done" => Order::Done {
                 id: id(params.require(["id"])?[0])?,
@@ -197,6 +207,15 @@ impl Door {
 
     fn reply(&self, task: Option<Task>) -> Response {
         Json(task.as_ref().map(|task| shape(task, &self.queue))).into_response()
+    }
+
+    async fn claim(&self, scope: Scope, id: TaskId, agent: String) -> Result<Response> {
+        self.turnstile.note_claim();
+        let claimed = self.desk.submit(scope, Order::Claim { id, agent }).await;
+        if claimed.as_ref().is_err_and(|error| error.kind == Kind::Conflict) {
+            self.turnstile.note_loss();
+        }
+        Ok(self.reply(claimed?))
     }
 
     async fn take(&self, scope: Scope, agent: &str, wait: f64) -> Result<Response> {

@@ -1,8 +1,8 @@
 //! Parallel workers. Their orders pass one desk, where all that arrive together share one commit and one sync.
 
-use std::sync::{Arc, mpsc};
+use std::sync::Arc;
 
-use tokio::sync::oneshot;
+use tokio::sync::{mpsc, oneshot};
 
 use super::{Queue, add::insert, added, change, obstacles::prerequisite_wait, projects};
 use crate::{
@@ -13,6 +13,7 @@ use crate::{
 };
 
 const MAX_BATCH: usize = 256;
+const FEW: usize = 4;
 
 /// The states that workers see.
 pub const LISTED: [State; 5] = [State::Queued, State::Running, State::Question, State::Approval, State::Done];
@@ -36,16 +37,33 @@ pub enum Order {
 }
 
 type Ticket = (Scope, Order, oneshot::Sender<Result<Option<Task>>>);
+/// Each order's own result, unless their commit failed.
+type Results = Result<Vec<Result<Option<Task>>>>;
 
 #[derive(Clone)]
-pub struct Desk(mpsc::Sender<Ticket>);
+pub struct Desk(mpsc::UnboundedSender<Ticket>);
 
 impl Desk {
     pub fn open(queue: Arc<Queue>) -> Self {
-        let (desk, tickets) = mpsc::channel::<Ticket>();
-        std::thread::spawn(move || {
-            while let Ok(first) = tickets.recv() {
-                queue.serve_batch(std::iter::once(first).chain(tickets.try_iter().take(MAX_BATCH)).collect());
+        let (desk, mut tickets) = mpsc::unbounded_channel::<Ticket>();
+        tokio::spawn(async move {
+            while let Some(first) = tickets.recv().await {
+                // Lets the other requests that have arrived join in.
+                tokio::task::yield_now().await;
+                let others = std::iter::from_fn(|| tickets.try_recv().ok()).take(MAX_BATCH);
+                let mut batch: Vec<_> = std::iter::once(first).chain(others).collect();
+                // A task must not be given to a caller that has hung up.
+                batch.retain(|(_, order, reply)| !(matches!(order, Order::Take { .. }) && reply.is_closed()));
+                if let Some(results) = queue.serve_at_once(&batch) {
+                    answer(batch, results);
+                } else {
+                    let queue = queue.clone();
+                    let _ = tokio::task::spawn_blocking(move || {
+                        let results = queue.serve(&batch);
+                        answer(batch, results);
+                    })
+                    .await;
+                }
             }
         });
         Self(desk)
@@ -58,6 +76,21 @@ impl Desk {
         answer
             .await
             .unwrap_or_else(|_| Err(Error::trouble("stopping", say!("offpeak is stopping.", "offpeak は停止中です。"))))
+    }
+}
+
+fn only_reads(batch: &[Ticket]) -> bool {
+    batch.iter().all(|(_, order, _)| matches!(order, Order::Next))
+}
+
+fn carry_out_all(tx: &mut Tx, batch: &[Ticket]) -> Results {
+    batch.iter().map(|(scope, order, _)| tx.step(|tx| scope.carry_out(tx, order))).collect()
+}
+
+fn answer(batch: Vec<Ticket>, results: Results) {
+    let results = results.unwrap_or_else(|error| vec![Err(error); batch.len()]);
+    for ((_, _, reply), result) in batch.into_iter().zip(results) {
+        let _ = reply.send(result);
     }
 }
 
@@ -75,18 +108,17 @@ impl Queue {
         Ok(Scope { project, place: dir.map(|dir| self.workers_place(&dir)) })
     }
 
-    fn serve_batch(&self, mut batch: Vec<Ticket>) {
-        // A task must not be given to a caller that has hung up.
-        batch.retain(|(_, order, reply)| !(matches!(order, Order::Take { .. }) && reply.is_closed()));
-        let serve = |tx: &mut Tx| {
-            batch.iter().map(|(scope, order, _)| tx.step(|tx| scope.carry_out(tx, order))).collect::<Result<Vec<_>>>()
-        };
-        let only_reads = batch.iter().all(|(_, order, _)| matches!(order, Order::Next));
-        let results = if only_reads { self.store.read(serve) } else { self.store.write(serve) };
-        let results = results.unwrap_or_else(|error| vec![Err(error); batch.len()]);
-        for ((_, _, reply), result) in batch.into_iter().zip(results) {
-            let _ = reply.send(result);
+    fn serve(&self, batch: &[Ticket]) -> Results {
+        let work = |tx: &mut Tx| carry_out_all(tx, batch);
+        if only_reads(batch) { self.store.read(work) } else { self.store.write(work) }
+    }
+
+    /// Waking another thread costs more than a few orders do. `None` if there are many, or they would have to wait.
+    fn serve_at_once(&self, batch: &[Ticket]) -> Option<Results> {
+        if self.is_shared() || batch.len() > FEW {
+            return None;
         }
+        if only_reads(batch) { Some(self.serve(batch)) } else { self.store.try_write(|tx| carry_out_all(tx, batch)) }
     }
 
     pub fn worker_tally(&self, scope: &Scope) -> Result<Tally> {

@@ -131,7 +131,7 @@ impl<'a> Run<'a> {
         if workspace.root() != place.root {
             Repo::expect(&place.root)?;
         }
-        workspace.occupy()?;
+        workspace.occupy(&format!("{} {}", task.title, task.prompt))?;
         // A run that began with a check or a landing has not been through the gate.
         let mut admitted = task.progress().is_some_and(|progress| progress.needs_quota());
         while task.expect_lease(self.marker).is_ok() {

@@ -135,7 +135,25 @@ impl Store {
     pub fn write<T>(&self, work: impl FnOnce(&mut Tx) -> Result<T>) -> Result<T> {
         let mut writer = lock(&self.writer);
         let idle = writer.take().or_else(|| lock(&self.readers).pop());
-        let (mut db, now) = self.begin(idle, |db| db.begin_write())?;
+        let (db, now) = self.begin(idle, |db| db.begin_write())?;
+        self.complete(&mut writer, db, now, work)
+    }
+
+    /// As `write`, or `None` if that would have to wait for another writer.
+    pub fn try_write<T>(&self, work: impl FnOnce(&mut Tx) -> Result<T>) -> Option<Result<T>> {
+        let mut writer = self.writer.try_lock().ok()?;
+        let now = writer.as_mut()?.try_begin_write()?;
+        let db = writer.take()?;
+        Some(self.complete(&mut writer, db, now, work))
+    }
+
+    fn complete<T>(
+        &self,
+        writer: &mut Option<Box<dyn Connection>>,
+        mut db: Box<dyn Connection>,
+        now: Time,
+        work: impl FnOnce(&mut Tx) -> Result<T>,
+    ) -> Result<T> {
         let mut tx = Tx::new(db.as_mut(), now);
         let result = work(&mut tx).and_then(|value| tx.write_tallies().map(|()| value));
         let news = tx.news;

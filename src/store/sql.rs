@@ -74,6 +74,10 @@ pub trait Connection: Send {
     /// Starts a transaction that sees every earlier write and keeps other writers out. Returns the database's time.
     /// Refuses a store that a newer offpeak has migrated since this one connected.
     fn begin_write(&mut self) -> Result<Time>;
+    /// Likewise, if it can start without any wait.
+    fn try_begin_write(&mut self) -> Option<Time> {
+        None
+    }
     /// Likewise, but on one consistent view that keeps no one out.
     fn begin_read(&mut self) -> Result<Time>;
     /// Makes the transaction durable, then wakes the other processes if `news`.

@@ -55,7 +55,7 @@ impl Sqlite {
         // Reading the version first leaves a damaged or newer file as it was.
         let outdated = schema::upgrade(self.version()?, &DIALECT)?.is_some();
         self.db.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA temp_store = MEMORY")?;
-        self.db.execute_batch("PRAGMA wal_autocheckpoint = 400; PRAGMA journal_size_limit = 2000000")?;
+        self.db.execute_batch("PRAGMA wal_autocheckpoint = 800; PRAGMA journal_size_limit = 2000000")?;
         if outdated { self.migrate(path) } else { Ok(()) }
     }
 
@@ -71,7 +71,8 @@ impl Sqlite {
             }
             self.back_up(path, &format!("before-format-{}", schema::VERSION))?;
         }
-        self.db.execute_batch("PRAGMA journal_mode = WAL")?;
+        // A commit touches a row in each of several tables, and writes each one's whole page.
+        self.db.execute_batch("PRAGMA page_size = 2048; PRAGMA journal_mode = WAL")?;
         let version = schema::VERSION;
         self.db.execute_batch(&format!("BEGIN IMMEDIATE; {statements} PRAGMA user_version = {version}; COMMIT"))?;
         Ok(self.db.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")?)
@@ -131,6 +132,13 @@ impl Connection for Sqlite {
 
     fn begin_write(&mut self) -> Result<Time> {
         self.begin("BEGIN IMMEDIATE")
+    }
+
+    fn try_begin_write(&mut self) -> Option<Time> {
+        self.db.busy_timeout(Duration::ZERO).ok()?;
+        let begun = self.begin_write();
+        let _ = self.db.busy_handler(Some(wait_for_turn));
+        begun.inspect_err(|_| drop(self.execute("ROLLBACK", &[]))).ok()
     }
 
     fn begin_read(&mut self) -> Result<Time> {

@@ -26,6 +26,8 @@ pub fn environment(place: &Place, root: &Path, scratch: &Path) -> Vec<(OsString,
     let mut variables = vec![prepended("PATH", existing(&[".venv/bin", "venv/bin"]))];
     // npm's logs lie outside its download cache.
     variables.extend(["TMPDIR", "npm_config_logs_dir"].map(|name| (name.into(), scratch.into())));
+    // Its look for a newer npm would be reported as a denied host.
+    variables.push(("npm_config_update_notifier".into(), "false".into()));
     match existing(&[".venv/pyvenv.cfg", "venv/pyvenv.cfg"]).first().and_then(|file| file.parent()) {
         Some(venv) => variables.push(("VIRTUAL_ENV".into(), venv.into())),
         // An editable install in an environment elsewhere points at the original checkout; this outranks it.

@@ -36,6 +36,10 @@ const COPY: &str = "copy";
 /// Never part of a change, even in a project that forgot to ignore them.
 const ALWAYS_IGNORED: &str = "node_modules/\n.venv/\n__pycache__/\n.pytest_cache/\n.mypy_cache/\n.ruff_cache/\n.DS_Store\n**/.claude/.cc-writes/\n";
 
+/// What a build writes beside each manifest. A project that does not track it does not get it unasked.
+const LOCK_FILES: [(&str, &str); 3] =
+    [("Cargo.toml", "Cargo.lock"), ("package.json", "package-lock.json"), ("pyproject.toml", "uv.lock")];
+
 pub struct Workspace {
     pub git: Git,
     /// The task's folder as this machine has it.
@@ -72,18 +76,24 @@ impl Workspace {
         Ok(workspace)
     }
 
-    /// Takes the workspace for a run. Only the holder of the runner's lock may call this.
-    pub fn occupy(&self) -> Result<()> {
+    /// Takes the workspace for a run of `request`. Only the holder of the runner's lock may call this.
+    pub fn occupy(&self, request: &str) -> Result<()> {
         self.unlock()?;
         remove(&self.scratch())?;
         fs::create_dir_all(self.scratch())?;
         let own = fs::read_to_string(self.place.root.join(".git/info/exclude")).unwrap_or_default();
         // Only beside a manifest, since `src/target/` is source.
-        let crates = self.place.sub.ancestors().filter(|sub| self.place.root.join(sub).join("Cargo.toml").exists());
-        let rust: String =
-            crates.map(|sub| format!("/{}/\n", literal_pattern(&sub.join("target").to_string_lossy()))).collect();
+        let beside = |(manifest, name): (&str, &str)| -> String {
+            let subs = self.place.sub.ancestors().filter(|sub| self.place.root.join(sub).join(manifest).exists());
+            subs.map(|sub| format!("/{}\n", literal_pattern(&sub.join(name).to_string_lossy()))).collect()
+        };
+        let names_lock =
+            request.to_lowercase().split(|c: char| !c.is_ascii_alphabetic()).any(|word| word.starts_with("lock"));
+        let may_want_lock = self.in_place || names_lock || request.contains("ロック");
+        let locks = LOCK_FILES.into_iter().filter(|_| !may_want_lock);
+        let generated: String = locks.chain([("Cargo.toml", "target/")]).map(beside).collect();
         fs::create_dir_all(self.vault().join("info"))?;
-        Ok(fs::write(self.vault().join("info/exclude"), format!("{ALWAYS_IGNORED}{rust}{own}"))?)
+        Ok(fs::write(self.vault().join("info/exclude"), format!("{ALWAYS_IGNORED}{generated}{own}"))?)
     }
 
     /// A git of ours that was killed leaves its lock behind. Only the holder of the runner's lock may call this.

@@ -127,7 +127,10 @@ impl Repo {
                 "uncommitted_work",
                 say!("You have uncommitted changes in {files}.", "{files} に未コミットの変更があります。"),
             )
-            .hint(say!("Commit or stash them.", "コミットするか退避してください。")));
+            .hint(say!(
+                "Commit them, or set them aside with git stash -u.",
+                "コミットするか、git stash -u で退避してください。"
+            )));
         }
         Ok(Some(checkout))
     }

@@ -1,6 +1,7 @@
 // The GET-only pull API.
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
+import { once } from 'node:events';
 import http from 'node:http';
 import { join } from 'node:path';
 import { test } from 'node:test';
@@ -239,4 +240,27 @@ test('32 workers drain 10,000 tasks across a kill -9, with none taken twice or l
   assert.ok(await restart);
   assert.deepEqual(await ok('status'), { total: TOTAL, pending: 0, in_progress: 0, done: TOTAL });
   assert.deepEqual(new Map((await ok('')).map((task) => [task.id, task.agent])), holders);
+});
+
+test('after a lost claim, workers that only look still all get the first task', async (t) => {
+  const { get, ok } = await servedWorld(t);
+  for (const title of ['One', 'Two', 'Three']) await ok('add', { title });
+  await ok('claim', { id: 1, agent: 'a' });
+  assert.equal((await get('claim', { id: 1, agent: 'b' })).status, 409);
+  assert.deepEqual(ids(await Promise.all([ok('next'), ok('next'), ok('next')])), [2, 2, 2]);
+});
+
+test('while another process is writing, a worker waits and everyone else is served', async (t) => {
+  const { world, ok } = await servedWorld(t);
+  await ok('add', { title: 'One' });
+  const hold = 'import signal, sqlite3, sys; db = sqlite3.connect(sys.argv[1]); db.execute("BEGIN IMMEDIATE"); print("held", flush=True); signal.pause()';
+  const writer = world.start('python3', ['-c', hold, join(world.data, 'private/offpeak.db')]);
+  await until('the lock', () => writer.seen.out);
+  const request = http.get(`${world.url}/tasks/add?title=Two`);
+  const answered = once(request, 'response');
+  await once(request, 'finish');
+  assert.equal((await ok('status', {}, '--max-time', '20')).total, 1);
+  writer.kill();
+  assert.equal((await answered)[0].resume().statusCode, 200);
+  assert.equal((await ok('status')).total, 2);
 });

@@ -197,3 +197,13 @@ test('the home folder and / are refused, and a folder that vanished fails its ta
   rmSync(app, { recursive: true });
   await world.expect(await world.task('run', id), 'failed', 'no_folder');
 });
+
+test('a lock file that the project does not track lands only when the task asks for it', async (t) => {
+  const world = await World.create(t, { 'quota.pacing': false });
+  const app = world.repo({ 'package.json': '{}', 'a.txt': 'old\n' });
+  for (const [request, files] of [['Unblock the clock', 'a.txt'], ['Add a lockfile', 'a.txt\npackage-lock.json']]) {
+    await world.script([{ run: ['echo more >> a.txt; echo {} > package-lock.json'], say: 'Done.' }]);
+    await world.expect(await world.work(app, request, '--check', 'true'), 'done');
+    assert.equal(world.git(app, 'show', '--format=', '--name-only'), files);
+  }
+});
