@@ -23,7 +23,7 @@ pub fn digest<P: AsRef<[u8]>>(parts: impl IntoIterator<Item = P>) -> String {
         hasher.update(part);
         hasher.update([0]);
     }
-    hasher.finalize().iter().map(|byte| format!("{byte:02x}")).collect()
+    hasher.finalize().as_chunks().0.iter().map(|half| format!("{:032x}", u128::from_be_bytes(*half))).collect()
 }
 
 /// Whether a host's name or address means this machine.

@@ -36,6 +36,10 @@ impl Write for Out {
         self.stdout.write(bytes)
     }
 
+    fn write_all(&mut self, bytes: &[u8]) -> io::Result<()> {
+        self.stdout.write_all(bytes)
+    }
+
     fn flush(&mut self) -> io::Result<()> {
         self.stdout.flush()
     }

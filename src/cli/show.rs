@@ -2,6 +2,7 @@
 
 use std::io::{IsTerminal, Write};
 
+use anstyle::Style;
 use jiff::tz::TimeZone;
 
 use super::{
@@ -26,42 +27,48 @@ pub fn local(at: Time) -> String {
 pub fn list(queue: &Queue, list: List, out: &mut Out) -> Result<()> {
     let List { state: states, audience, project, search, page, all } = list;
     let is_narrowed = !states.is_empty() || audience.is_some() || project.is_some() || search.is_some() || page > 1;
-    let (offset, limit) = if all { (0, i64::MAX) } else { (i64::from(page - 1) * PAGE, PAGE) };
-    let listing = queue.list(&Filter { states, audience, project, search, offset, limit })?;
-    if listing.more {
-        let of = listing.total.map(|total| format!(" of {total}")).unwrap_or_default();
-        eprintln!("Showing {} to {}{of}. For more: --page {}, or --all.", offset + 1, offset + PAGE, page + 1);
-    }
+    let offset = i64::from(page - 1) * PAGE;
+    let filter = Filter { states, audience, project, search, offset, limit: PAGE };
+    let walk = |each: &mut dyn FnMut(&[TaskView]) -> Result<()>| {
+        if all {
+            return queue.list_all(&filter, each);
+        }
+        let listing = queue.list(&filter)?;
+        if listing.more {
+            let of = listing.total.map(|total| format!(" of {total}")).unwrap_or_default();
+            eprintln!("Showing {} to {}{of}. For more: --page {}, or --all.", offset + 1, offset + PAGE, page + 1);
+        }
+        each(&listing.tasks)
+    };
     if out.json {
-        use serde::Serializer;
-        serde_json::Serializer::pretty(&mut *out).collect_seq(listing.tasks.iter().map(|view| view.json(Lang::En)))?;
+        use serde::{Serializer, ser::SerializeSeq};
+        let mut json = serde_json::Serializer::new(&mut *out);
+        let mut array = json.serialize_seq(None)?;
+        walk(&mut |views| Ok(views.iter().try_for_each(|view| array.serialize_element(&view.json(Lang::En)))?))?;
+        array.end()?;
         return out.line("");
     }
-    if listing.tasks.is_empty() {
-        return out.line(if is_narrowed {
-            "No task matches."
-        } else {
-            "No tasks. Add one: offpeak add \"what to do\""
-        });
+    let mut rows = Vec::new();
+    walk(&mut |views| {
+        rows.extend(views.iter().map(row));
+        Ok(())
+    })?;
+    match (rows.is_empty(), is_narrowed) {
+        (true, true) => out.line("No task matches."),
+        (true, false) => out.line("No tasks. Add one: offpeak add \"what to do\""),
+        _ => out.table(&["ID", "STATE", "PRI", "TITLE", "FOLDER", ""], rows),
     }
-    let row = |view: &TaskView| {
-        let task = &view.task;
-        let priority = if task.priority == Priority::Normal { "" } else { task.priority.as_str() };
-        let state = if view.next { "queued ▸ next".to_owned() } else { task.state.to_string() };
-        let folder = view.folder.as_deref().unwrap_or_default().rsplit('/').next().unwrap_or_default();
-        (
-            style_of(task.state),
-            vec![
-                task.id.to_string(),
-                state,
-                priority.to_owned(),
-                clip(&task.title, 50),
-                folder.to_owned(),
-                remark(view),
-            ],
-        )
-    };
-    out.table(&["ID", "STATE", "PRI", "TITLE", "FOLDER", ""], listing.tasks.iter().map(row).collect())
+}
+
+fn row(view: &TaskView) -> (Style, Vec<String>) {
+    let task = &view.task;
+    let priority = if task.priority == Priority::Normal { "" } else { task.priority.as_str() };
+    let state = if view.next { "queued ▸ next".to_owned() } else { task.state.to_string() };
+    let folder = view.folder.as_deref().unwrap_or_default().rsplit('/').next().unwrap_or_default();
+    (
+        style_of(task.state),
+        vec![task.id.to_string(), state, priority.to_owned(), clip(&task.title, 50), folder.to_owned(), remark(view)],
+    )
 }
 
 /// The one thing worth knowing about a task in a list.

@@ -44,18 +44,22 @@ impl Queue {
     pub fn add(&self, new: &NewTask) -> Result<Added> {
         let mut notes = Vec::new();
         let mut task = self.draft(new, &mut notes)?;
+        if new.hold {
+            task.hold()?;
+        }
         let copied = task.place.as_ref().filter(|_| task.job.as_ref().is_some_and(|job| !job.in_place()));
-        if let Some(count @ 1..) = copied.map(|place| Repo::expect(&place.root)?.uncommitted()).transpose()? {
+        let repo = copied.map(|place| Repo::expect(&place.root)).transpose()?;
+        // git looks at the checkout while the store syncs.
+        let looking = repo.map(|repo| std::thread::spawn(move || repo.uncommitted()));
+        let id = self.store.write(|tx| insert(tx, task, &new.after, added()))?.id;
+        let view = self.view(id)?;
+        if let Some(Ok(Ok(count @ 1..))) = looking.map(|looking| looking.join()) {
             notes.push(say!(
                 "The task will not see your uncommitted changes ({count}). Commit them first if it needs them.",
                 "未コミットの変更（{count} 件）はタスクから見えません。必要なら先にコミットしてください。"
             ));
         }
-        if new.hold {
-            task.hold()?;
-        }
-        let id = self.store.write(|tx| insert(tx, task, &new.after, added()))?.id;
-        Ok(Added { view: self.view(id)?, notes })
+        Ok(Added { view, notes })
     }
 
     /// An agent's suggestion for the queue. It cannot choose the check, and nothing runs until a person releases it.

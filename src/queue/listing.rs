@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Entry, LogPart, Queue, TaskView};
+use super::{Entry, LogPart, Queue, TaskView, view::Viewer};
 use crate::{
     base::{Lang, Result, timestamp, typed},
     store::{Among, Tx},
@@ -11,6 +11,8 @@ use crate::{
 
 /// The order of a listing: what needs a person, what runs, what waits. Ended tasks follow, the latest first.
 const OPEN: [State; 5] = [State::Question, State::Approval, State::Running, State::Queued, State::Held];
+
+const STRETCH: i64 = 1000;
 
 #[derive(Debug, Clone)]
 pub struct Filter {
@@ -70,18 +72,25 @@ impl Queue {
     pub fn lists(&self, filters: &[Filter]) -> Result<Vec<Listing>> {
         self.store.read(|tx| {
             let viewer = self.viewer(tx)?;
-            let listing = |filter: &Filter| {
-                let (mut tasks, total) = find(tx, filter)?;
-                // Full-width letters may be an input method's doing, but may also be what the task says.
-                let folded = filter.search.as_deref().filter(|search| !search.is_ascii()).map(typed::keyword);
-                if tasks.is_empty() && folded.is_some() && folded != filter.search {
-                    tasks = find(tx, &Filter { search: folded, ..filter.clone() })?.0;
+            filters.iter().map(|filter| listing(tx, &viewer, filter)).collect()
+        })
+    }
+
+    /// All that `filter` matches, whatever its page, with only a stretch in memory at a time.
+    pub fn list_all(&self, filter: &Filter, each: &mut dyn FnMut(&[TaskView]) -> Result<()>) -> Result<()> {
+        // A search cannot skip ahead.
+        let mut filter =
+            Filter { offset: 0, limit: if filter.search.is_some() { i64::MAX } else { STRETCH }, ..filter.clone() };
+        self.store.read(|tx| {
+            let viewer = self.viewer(tx)?;
+            loop {
+                let listing = listing(tx, &viewer, &filter)?;
+                each(&listing.tasks)?;
+                if !listing.more {
+                    return Ok(());
                 }
-                let more = tasks.len() as i64 > filter.limit;
-                tasks.truncate(filter.limit.max(0) as usize);
-                Ok(Listing { tasks: viewer.views(tx, tasks)?, more, total })
-            };
-            filters.iter().map(listing).collect()
+                filter.offset += STRETCH;
+            }
         })
     }
 
@@ -117,6 +126,18 @@ impl Queue {
             Ok((titled.collect::<Result<_>>()?, resume))
         })
     }
+}
+
+fn listing(tx: &mut Tx, viewer: &Viewer, filter: &Filter) -> Result<Listing> {
+    let (mut tasks, total) = find(tx, filter)?;
+    // Full-width letters may be an input method's doing, but may also be what the task says.
+    let folded = filter.search.as_deref().filter(|search| !search.is_ascii()).map(typed::keyword);
+    if tasks.is_empty() && folded.is_some() && folded != filter.search {
+        tasks = find(tx, &Filter { search: folded, ..filter.clone() })?.0;
+    }
+    let more = tasks.len() as i64 > filter.limit;
+    tasks.truncate(filter.limit.max(0) as usize);
+    Ok(Listing { tasks: viewer.views(tx, tasks)?, more, total })
 }
 
 /// One task more than the page holds, if there is one, and the total.

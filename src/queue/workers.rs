@@ -79,10 +79,6 @@ impl Desk {
     }
 }
 
-fn only_reads(batch: &[Ticket]) -> bool {
-    batch.iter().all(|(_, order, _)| matches!(order, Order::Next))
-}
-
 fn carry_out_all(tx: &mut Tx, batch: &[Ticket]) -> Results {
     batch.iter().map(|(scope, order, _)| tx.step(|tx| scope.carry_out(tx, order))).collect()
 }
@@ -110,15 +106,14 @@ impl Queue {
 
     fn serve(&self, batch: &[Ticket]) -> Results {
         let work = |tx: &mut Tx| carry_out_all(tx, batch);
-        if only_reads(batch) { self.store.read(work) } else { self.store.write(work) }
+        let only_reads = batch.iter().all(|(_, order, _)| matches!(order, Order::Next));
+        if only_reads { self.store.read(work) } else { self.store.write(work) }
     }
 
     /// Waking another thread costs more than a few orders do. `None` if there are many, or they would have to wait.
     fn serve_at_once(&self, batch: &[Ticket]) -> Option<Results> {
-        if self.is_shared() || batch.len() > FEW {
-            return None;
-        }
-        if only_reads(batch) { Some(self.serve(batch)) } else { self.store.try_write(|tx| carry_out_all(tx, batch)) }
+        // Reads go this way too, since only the writer's cache outlasts a commit.
+        (batch.len() <= FEW).then(|| self.store.try_write(|tx| carry_out_all(tx, batch)))?
     }
 
     pub fn worker_tally(&self, scope: &Scope) -> Result<Tally> {

@@ -7,6 +7,7 @@ use std::{
 
 use rusqlite::{
     ErrorCode, ToSql,
+    config::DbConfig,
     types::{ToSqlOutput, ValueRef},
 };
 
@@ -28,9 +29,12 @@ const DIALECT: Dialect = Dialect {
     search: super::search::SCHEMA,
 };
 
+const SHORT_WAL_BYTES: u64 = 128 * 1024;
+
 pub struct Sqlite {
     db: rusqlite::Connection,
     bell: PathBuf,
+    wal: PathBuf,
 }
 
 impl Sqlite {
@@ -42,7 +46,7 @@ impl Sqlite {
                 .hint(error.hint.clone().unwrap_or_default().then(&say!("The file is {path}", "ファイル: {path}")))
         };
         let db = rusqlite::Connection::open(path).map_err(Error::from).map_err(named)?;
-        let mut store = Self { db, bell: bell::beside(path) };
+        let mut store = Self { db, bell: bell::beside(path), wal: path.with_extension("db-wal") };
         store.prepare(path).map_err(named)?;
         Ok(store)
     }
@@ -51,7 +55,7 @@ impl Sqlite {
         self.db.busy_handler(Some(wait_for_turn))?;
         self.db.set_prepared_statement_cache_capacity(128);
         // A checkpoint at every exit would cost each command two more syncs, and would write to a file that we refuse.
-        self.db.set_db_config(rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+        self.db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
         // Reading the version first leaves a damaged or newer file as it was.
         let outdated = schema::upgrade(self.version()?, &DIALECT)?.is_some();
         self.db.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA temp_store = MEMORY")?;
@@ -99,6 +103,15 @@ impl Sqlite {
         self.execute(sql, &[])?;
         schema::upgrade(self.version()?, &DIALECT)?;
         Ok(jiff::Timestamp::now().as_second())
+    }
+}
+
+impl Drop for Sqlite {
+    /// With no daemon, each command reads the whole WAL first, and none can start it over. The last one out folds it in.
+    fn drop(&mut self) {
+        if self.db.total_changes() > 0 && self.wal.metadata().is_ok_and(|wal| wal.len() > SHORT_WAL_BYTES) {
+            let _ = self.db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false);
+        }
     }
 }
 

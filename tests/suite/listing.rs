@@ -52,3 +52,13 @@ fn search_takes_words_literally_in_any_case() {
         assert_eq!(world.titles(&["--search", words]), found, "{words}");
     }
 }
+
+#[test]
+fn a_long_list_is_whole_and_in_order() {
+    let world = World::new();
+    let titles: Vec<_> = (1..=2500).map(|n| format!("Item {n}")).collect();
+    world.write("list.txt", &titles.join("\n"));
+    world.ok(&["import", &world.path("list.txt")]);
+    assert_eq!(world.titles(&["--all"]), titles);
+    assert_eq!(world.titles(&["--all", "--search", "item"]), titles);
+}

@@ -37,3 +37,14 @@ fn a_log_past_its_limit_loses_its_beginning() {
     let log = world.ok(&["log", &id]);
     assert!(log.starts_with("[the first 38 MiB of this log were dropped]\nthe end"), "{log}");
 }
+
+#[test]
+fn commands_with_no_daemon_keep_the_write_ahead_log_short() {
+    let world = World::on_sqlite();
+    for n in 0..60 {
+        world.add(&format!("Task {n}"), &["--for", "workers"]);
+        let wal = std::fs::metadata(world.path("data/private/offpeak.db-wal")).map_or(0, |wal| wal.len());
+        assert!(wal < 200_000, "{wal} bytes after {n} commands");
+    }
+    assert_eq!(world.titles(&["--all"]).len(), 60);
+}
