@@ -78,8 +78,11 @@ impl Runner {
                     std::thread::sleep(Duration::from_secs(1));
                 }
             }
-            // A busy pull API makes news thousands of times a second.
             std::thread::sleep(Duration::from_millis(50));
+            // A busy pull API makes news thousands of times a second, and each turn holds up its writes.
+            if *self.queue.news().borrow() - seen > 10 {
+                std::thread::sleep(Duration::from_millis(400));
+            }
             seen = self.queue.wait_for_news(seen, TICK);
         }
     }
