@@ -4,8 +4,8 @@ import assert from 'node:assert/strict';
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { after, before, test } from 'node:test';
-import { PASSWORD, Postgres, link } from './helpers/postgres.js';
-import { killHard, landed, notedWork, overlaps, readIfThere, request, script, standInWorld, survivors } from './helpers/stand-in.js';
+import { PASSWORD, Postgres, link } from './support/postgres.js';
+import { killHard, landed, notedWork, overlaps, readIfThere, request, script, standInWorld, survivors } from './support/stand-in.js';
 import { OFFPEAK, read, until, write } from './support/world.js';
 
 const LEASE_SECONDS = 8;

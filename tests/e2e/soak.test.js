@@ -7,7 +7,7 @@ import { existsSync, readdirSync, renameSync, rmSync, writeFileSync } from 'node
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { setTimeout as pause } from 'node:timers/promises';
-import { killHard, landed, notedWork, overlaps, request, script, standInWorld, survivors } from './helpers/stand-in.js';
+import { killHard, landed, notedWork, overlaps, request, script, standInWorld, survivors } from './support/stand-in.js';
 import { OFFPEAK, read, until, write } from './support/world.js';
 
 const KILLS = process.env.OFFPEAK_SOAK === 'full' ? 200 : 12;

@@ -2,7 +2,7 @@
 import { execFileSync } from 'node:child_process';
 import { existsSync, readFileSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { OFFPEAK, World, read, write } from '../support/world.js';
+import { OFFPEAK, World, read, write } from './world.js';
 
 export async function standInWorld(t, turns, settings = {}) {
   const world = await World.create(t, { 'agent.permissions': 'full', 'quota.pacing': false });

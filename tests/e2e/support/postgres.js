@@ -6,7 +6,7 @@ import { connect, createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
-import { write } from '../support/world.js';
+import { write } from './world.js';
 
 export const PASSWORD = 'hunter2-secret';
 const DEBIAN = '/usr/lib/postgresql';
