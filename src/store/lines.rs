@@ -118,14 +118,21 @@ impl Tx<'_> {
         offset: i64,
         limit: i64,
     ) -> Result<Vec<Task>> {
+        const FEW: i64 = 25_000;
+        let are_few = lane.map(|lane| self.lane_tally(lane)).transpose()?.is_some_and(|tally| tally.of(states) <= FEW);
         let mut params = vec![after.0.into(), limit.into(), offset.into()];
         let lane = lane.map(|lane| format!("AND lane = {}", bind(&mut params, lane.0.as_str()))).unwrap_or_default();
-        let states = quoted(states);
-        self.all(
-            &format!("{SELECT} WHERE id > ?1 AND state IN ({states}) {lane} ORDER BY id LIMIT ?2 OFFSET ?3"),
-            &params,
-            read,
-        )
+        let (wanted, page) = (format!("state IN ({}) {lane}", quoted(states)), "ORDER BY id LIMIT ?2 OFFSET ?3");
+        if !are_few {
+            return self.all(&format!("{SELECT} WHERE id > ?1 AND {wanted} {page}"), &params, read);
+        }
+        // Sorting a few ids from the indexes beats reading every task. `+ 0` keeps the planner from the latter.
+        let mut ids = format!("SELECT id + 0 AS id FROM tasks WHERE ended_at IS NULL AND {wanted}");
+        if states.iter().any(|state| state.has_ended()) {
+            ids += &format!(" UNION ALL SELECT id + 0 FROM tasks WHERE ended_at IS NOT NULL AND {wanted}");
+        }
+        let sql = format!("{SELECT} WHERE id IN (SELECT id FROM ({ids}) AS ids WHERE id > ?1 {page}) ORDER BY id");
+        self.all(&sql, &params, read)
     }
 
     pub fn latest(&mut self, limit: i64) -> Result<Vec<Task>> {

@@ -103,8 +103,11 @@ impl Repo {
         let changed = self.git.changed(tip, target)?;
         self.expect_unfiltered(&changed)?;
         let Some(checkout) = self.checkout_of(branch)? else { return Ok(None) };
-        let status =
-            checkout.paths(&["status", "--porcelain", "-z", "-uno", "--no-renames", "--ignore-submodules=dirty"])?;
+        let mut args = vec!["status", "--porcelain", "-z", "-uno", "--no-renames", "--ignore-submodules=dirty", "--"];
+        // Naming the files spares git a look at all the others.
+        let names: Option<Vec<_>> = changed.iter().map(|path| path.to_str()).collect();
+        args.extend(names.filter(|names| names.len() <= 100).unwrap_or_default());
+        let status = checkout.paths(&args)?;
         let dirty: HashSet<PathBuf> =
             status.iter().filter_map(|entry| entry.to_string_lossy().get(3..).map(PathBuf::from)).collect();
         let added = self.git.paths(&[
