@@ -32,6 +32,7 @@ mod workspace;
 // Rules
 mod patrol;
 pub mod quota;
+mod schedule;
 mod task;
 
 mod base;

@@ -1,9 +1,6 @@
-//! Claude Code, headless. Only this module knows its flags and events.
+//! Coding agents, behind one interface. Only an adapter knows its program's flags and events.
 
-mod launch;
-pub mod scripted;
-mod stream;
-mod usage;
+pub mod claude;
 
 use std::{
     ops::ControlFlow,
@@ -13,26 +10,66 @@ use std::{
 
 use serde_json::Value;
 
-use self::stream::Stream;
-pub use self::{launch::write_shell_file, usage::UsageNews};
 use crate::{
-    base::{Error, Result, Text, limits},
-    process::{Child, Lines, Output, Pipe, confine::Access, sweep},
-    say,
+    base::{Error, Result},
+    process::confine::Access,
+    quota::{Probe, UsageNews},
     settings::Settings,
     task::evidence::Denial,
 };
 
-/// How long an interrupted agent gets to report what it cost.
-const FAREWELL: Duration = Duration::from_millis(1500);
-/// How long the program may linger after its result.
-const LINGER: Duration = Duration::from_secs(10);
-
-pub struct Claude<'a> {
-    pub settings: &'a Settings,
-    pub marker: &'a str,
-    pub dir: &'a Path,
+/// The agent that the settings name. It works in `dir`, and all of its processes carry `marker`.
+pub fn open<'a>(settings: &'a Settings, marker: &'a str, dir: &'a Path) -> Box<dyn Agent + 'a> {
+    Box::new(claude::Claude { settings, marker, dir })
 }
+
+pub trait Agent {
+    /// Sends one message and follows the agent to the end of its turn. Nothing of the run is left afterwards.
+    fn run(&self, role: Role, model: Option<&str>, message: &str, watch: &mut Watcher) -> Result<Report>;
+
+    /// Asks about the account, without a request to a model.
+    fn probe(&self) -> Result<Probe>;
+
+    /// The model for a run whose only purpose is to read the usage.
+    fn cheapest_model(&self) -> &'static str;
+
+    /// Refuses a program that is missing or too old.
+    fn version(&self) -> Result<String>;
+
+    /// The login that a run would use. Refuses one that a run would refuse.
+    fn login(&self) -> Result<String>;
+
+    /// Runs one turn with no tools and no log, for at most `patience`, and only on a model that `may_use`.
+    /// Also returns the last that it heard of usage.
+    fn think(
+        &self,
+        model: Option<&str>,
+        message: &str,
+        schema: Option<&Value>,
+        patience: Duration,
+        may_use: &dyn Fn(&str) -> Result<()>,
+    ) -> Result<(Report, Option<UsageNews>)> {
+        let started = Instant::now();
+        let mut usage = None;
+        let mut allowed = Ok(());
+        let report = self.run(Role::Thinker { schema }, model, message, &mut |signal| {
+            match signal {
+                Signal::Usage(news) => usage = Some(news),
+                Signal::Model(model) => allowed = may_use(&model),
+                _ => {}
+            }
+            if allowed.is_err() || started.elapsed() > patience {
+                ControlFlow::Break(())
+            } else {
+                ControlFlow::Continue(())
+            }
+        })?;
+        allowed.map(|()| (report, usage))
+    }
+}
+
+/// Hears what a run does, and can stop it.
+pub type Watcher<'a> = dyn FnMut(Signal) -> ControlFlow<()> + 'a;
 
 #[derive(Clone, Copy)]
 pub enum Role<'a> {
@@ -46,6 +83,8 @@ pub enum Role<'a> {
 
 /// What a run tells its watcher as it goes.
 pub enum Signal {
+    /// The model that will run. A watcher that stops here has caused no request.
+    Model(String),
     /// The model has begun on the message, in this conversation.
     Began(String),
     Log(String),
@@ -62,11 +101,13 @@ pub enum Ending {
     },
     /// The watcher asked to stop.
     Stopped,
-    /// The subscription's limit was reached.
+    /// A usage window is spent, or going on would cost money.
     Limit,
+    /// The conversation is gone, too long or damaged. A new one can go on.
     ConversationLost,
-    Crashed(Text),
-    /// It cannot go on; the error's kind says whether the task or the surroundings are at fault.
+    /// It broke off for no reason that we know, and may do better if tried again.
+    Crashed(Error),
+    /// It cannot go on. The error says who is at fault.
     Refused(Error),
 }
 
@@ -76,91 +117,4 @@ pub struct Report {
     /// The conversation's running total.
     pub dollars: f64,
     pub denials: Vec<Denial>,
-}
-
-impl Claude<'_> {
-    /// Sends one message and follows the agent to the end of its turn. Nothing of the run is left afterwards.
-    pub fn run(
-        &self,
-        role: Role,
-        model: Option<&str>,
-        message: &str,
-        watch: &mut dyn FnMut(Signal) -> ControlFlow<()>,
-    ) -> Result<Report> {
-        let mut child = Child::spawn(&mut self.command(role, model)?).map_err(|error| self.missing(&error))?;
-        let mut stream = Stream::new(message, self.settings, matches!(role, Role::Author { mcp: true, .. }));
-        let mut lines = Lines::new(limits::STREAM_LINE_BYTES);
-        let mut heard = Instant::now();
-        let mut deadline = None;
-        let status = loop {
-            stream.outgoing.drain(..).for_each(|line| child.send(format!("{line}\n").into_bytes()));
-            if stream.is_over() && deadline.is_none() {
-                child.close_input();
-                deadline = Some(Instant::now() + if stream.was_cut_short() { FAREWELL } else { LINGER });
-            }
-            match child.next(Duration::from_millis(100))? {
-                Output::Bytes(Pipe::Out, bytes) => {
-                    heard = Instant::now();
-                    lines.feed(bytes, |line, dropped| stream.read(line, dropped));
-                }
-                Output::Bytes(Pipe::Err, bytes) => stream.complain(bytes),
-                Output::Exit(status) => {
-                    lines.finish(|line, dropped| stream.read(line, dropped));
-                    break Some(status);
-                }
-                Output::Idle => {}
-            }
-            let signals = std::mem::take(&mut stream.signals).into_iter().chain([Signal::Tick(heard.elapsed())]);
-            // The watcher hears every signal, also those after one at which it asks to stop.
-            if signals.map(&mut *watch).filter(ControlFlow::is_break).count() > 0 {
-                stream.interrupt(Ending::Stopped);
-            }
-            if deadline.is_some_and(|deadline| Instant::now() > deadline) {
-                break None;
-            }
-        };
-        sweep(self.marker, status.is_none().then(|| child.id()));
-        for signal in std::mem::take(&mut stream.signals) {
-            let _ = watch(signal);
-        }
-        Ok(stream.report(status))
-    }
-
-    /// Runs a short errand with no log, for at most `patience`.
-    pub fn run_briefly(
-        &self,
-        role: Role,
-        model: Option<&str>,
-        message: &str,
-        patience: Duration,
-        heard: &mut dyn FnMut(UsageNews),
-    ) -> Result<Report> {
-        let started = Instant::now();
-        self.run(role, model, message, &mut |signal| {
-            if let Signal::Usage(news) = signal {
-                heard(news);
-            }
-            if started.elapsed() > patience { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-        })
-    }
-
-    fn missing(&self, cause: &dyn std::fmt::Display) -> Error {
-        let command = &self.settings.agent.command;
-        Error::trouble(
-            "no_agent",
-            say!(
-                "Claude Code ({command}) cannot be started: {cause}.",
-                "Claude Code（{command}）を起動できません: {cause}。"
-            ),
-        )
-        .hint(say!(
-            "Install it (npm install -g @anthropic-ai/claude-code), or set agent.command to its path.",
-            "インストールする（npm install -g @anthropic-ai/claude-code）か、agent.command にパスを設定してください。"
-        ))
-    }
-}
-
-pub fn not_logged_in() -> Error {
-    Error::trouble("no_login", say!("Claude Code is not logged in.", "Claude Code にログインしていません。"))
-        .hint(say!("Run: claude auth login", "claude auth login を実行してください。"))
 }

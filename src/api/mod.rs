@@ -158,6 +158,13 @@ pub async fn blocking<T: Send + 'static>(
         .unwrap_or_else(|panic| Err(Error::failed("internal", Text::verbatim(panic))))
 }
 
+/// A body of the chunks that another thread sends. Unlike `unfold`, this may be polled after its end, as gzip does.
+pub fn streamed<E: Into<axum::BoxError> + Send + 'static>(
+    mut chunks: tokio::sync::mpsc::Receiver<Result<Vec<u8>, E>>,
+) -> axum::body::Body {
+    axum::body::Body::from_stream(futures_util::stream::poll_fn(move |context| chunks.poll_recv(context)))
+}
+
 pub fn header_text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
     headers.get(name)?.to_str().ok()
 }
@@ -189,21 +196,21 @@ pub struct Refusal(pub Error, pub Lang);
 
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "Refusal")]
-pub struct RefusalJson<'a> {
-    error: &'a str,
+pub struct RefusalJson {
+    error: String,
     /// Stable, unlike the words.
-    code: &'a str,
+    code: &'static str,
     /// The next step.
-    hint: Option<&'a str>,
+    hint: Option<String>,
 }
 
 impl Refusal {
-    pub fn json(&self) -> RefusalJson<'_> {
+    pub fn json(&self) -> RefusalJson {
         let Self(error, lang) = self;
         RefusalJson {
-            error: error.message.get(*lang),
+            error: error.message.get(*lang).to_owned(),
             code: error.code,
-            hint: error.hint.as_ref().map(|hint| hint.get(*lang)),
+            hint: error.hint.as_ref().map(|hint| hint.get(*lang).to_owned()),
         }
     }
 }

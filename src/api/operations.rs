@@ -1,20 +1,22 @@
 //! The operations that take and give JSON.
 
+use std::collections::HashMap;
+
 use axum::http::Method;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Api, Call};
+use super::{Api, Call, Refusal, RefusalJson};
 use crate::{
     base::{Result, Text, timestamp},
     notify,
     queue::{
-        Action, Caller, Filter, NewProject, NewTask, PatrolAction, PlanRequest, ProjectAction, ProjectFilter,
+        Action, Caller, Filter, NewProject, NewTask, PatrolAction, PlanRequest, ProjectAction, ProjectFilter, Request,
         SettingChange, TaskJson, examine,
     },
     say,
-    task::{Audience, ProjectId},
+    task::{Audience, ProjectId, TaskId},
 };
 
 const MAX_PAGE: i64 = 1000;
@@ -48,6 +50,32 @@ struct NewTaskJson {
     task: TaskJson,
     notes: Vec<String>,
     message: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Bulk {
+    /// Ids, or states: `failed` means every task that has failed.
+    #[schemars(with = "Vec<String>")]
+    tasks: Vec<Value>,
+    #[serde(flatten)]
+    action: Action,
+    /// The `fingerprint` of each task that was shown, by its id.
+    #[serde(default)]
+    #[schemars(with = "HashMap<String, String>")]
+    fingerprints: HashMap<TaskId, String>,
+}
+
+#[derive(Default, Serialize, JsonSchema)]
+struct BulkOutcome {
+    tasks: Vec<TaskJson>,
+    refused: Vec<Refused>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Refused {
+    id: TaskId,
+    #[serde(flatten)]
+    refusal: RefusalJson,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -158,9 +186,30 @@ fn tasks(api: &mut Api) {
     api.op(Method::GET, "/tasks/{id}", "Read a task", |call, _: Nothing| {
         Ok(call.queue.view(call.id.parse()?)?.json(call.lang))
     });
-    api.op(Method::POST, "/tasks/{id}", "Act on a task", |call, action: Action| {
-        Ok(call.queue.act(call.id.parse()?, action)?.json(call.lang))
+    api.op(Method::POST, "/tasks/{id}", "Act on a task", |call, request: Request| {
+        Ok(call.queue.act(call.id.parse()?, request)?.json(call.lang))
     });
+    api.op(
+        Method::POST,
+        "/actions",
+        "Act on several tasks; one that refuses does not stop the rest",
+        |call, bulk: Bulk| {
+            let selectors = bulk
+                .tasks
+                .iter()
+                .map(|task| task.as_str().map_or_else(|| task.to_string(), str::to_owned).parse())
+                .collect::<Result<Vec<_>>>()?;
+            let mut outcome = BulkOutcome::default();
+            for id in bulk.action.order(call.queue.select(&selectors)?) {
+                let fingerprint = bulk.fingerprints.get(&id).cloned();
+                match call.queue.act(id, Request { action: bulk.action.clone(), fingerprint }) {
+                    Ok(view) => outcome.tasks.push(view.json(call.lang)),
+                    Err(error) => outcome.refused.push(Refused { id, refusal: Refusal(error, call.lang).json() }),
+                }
+            }
+            Ok(outcome)
+        },
+    );
     api.op(Method::GET, "/tasks/{id}/log", "Read a part of a task's log", |call, query: LogQuery| {
         call.queue.log(call.id.parse()?, query.offset.unwrap_or(0))
     });

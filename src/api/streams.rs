@@ -3,7 +3,6 @@
 use std::{convert::Infallible, io, sync::Arc, time::Duration};
 
 use axum::{
-    body::Body,
     extract::State,
     http::{HeaderMap, Method, Uri, header},
     response::{IntoResponse, Sse, sse::Event},
@@ -69,12 +68,13 @@ async fn download(State(queue): State<Arc<Queue>>, uri: Uri, headers: HeaderMap)
         query::<ExportQuery>(&uri).map_err(|error| Refusal(error, lang_of(&headers)))?.format.unwrap_or_default();
     let (sender, chunks) = mpsc::channel(4);
     tokio::task::spawn_blocking(move || {
-        if let Err(error) = queue.export(format, &mut io::BufWriter::with_capacity(64 * 1024, Pipe(sender.clone()))) {
+        let mut out = io::BufWriter::with_capacity(64 * 1024, Pipe(sender.clone()));
+        if let Err(error) = crate::base::panics::catch(|| queue.export(format, &mut out)).flatten() {
             // Breaking the connection keeps half an export from passing for a whole one.
             let _ = sender.blocking_send(Err(io::Error::other(error)));
         }
     });
-    let body = Body::from_stream(unfold(chunks, async |mut chunks| chunks.recv().await.map(|chunk| (chunk, chunks))));
+    let body = super::streamed(chunks);
     Ok((
         [
             (header::CONTENT_TYPE, "application/json"),

@@ -14,10 +14,22 @@ pub enum Kind {
     Conflict,
     Forbidden,
     TooLarge,
-    /// One piece of work went wrong; the rest can go on.
+    /// One piece of work went wrong. A task fails for it, unless another task meets the same failure.
     Failed,
-    /// The surroundings are at fault. This holds the queue and never fails a task.
+    /// The surroundings are at fault. Whatever shares the cause waits, and no task fails.
     Trouble,
+}
+
+/// What an error belongs to. For trouble that is known; for a failure it is the most that it could turn out to be.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Cause {
+    Task,
+    Repository,
+    Machine,
+    Model,
+    Account,
+    /// The agent's service refused a request, and did not say whether for this task, its model or the account.
+    Service,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -26,6 +38,9 @@ pub struct Error(Box<Details>);
 #[derive(Debug, Clone, PartialEq)]
 pub struct Details {
     pub kind: Kind,
+    pub cause: Cause,
+    /// Finding out whether it has passed would spend quota, so only a person makes offpeak try again.
+    pub costly: bool,
     pub code: &'static str,
     pub message: Text,
     pub hint: Option<Text>,
@@ -33,7 +48,7 @@ pub struct Details {
 
 impl Error {
     pub fn new(kind: Kind, code: &'static str, message: Text) -> Self {
-        Self(Box::new(Details { kind, code, message, hint: None }))
+        Self(Box::new(Details { kind, cause: Cause::Machine, costly: false, code, message, hint: None }))
     }
 
     pub fn invalid(code: &'static str, message: Text) -> Self {
@@ -73,6 +88,25 @@ impl Error {
     #[must_use]
     pub fn hint(mut self, hint: Text) -> Self {
         self.0.hint = Some(hint);
+        self
+    }
+
+    #[must_use]
+    pub fn caused_by(mut self, cause: Cause) -> Self {
+        self.0.cause = cause;
+        self
+    }
+
+    #[must_use]
+    pub fn with_cost(mut self) -> Self {
+        self.0.costly = true;
+        self
+    }
+
+    /// The same error, as something that passes and fails no task.
+    #[must_use]
+    pub fn into_trouble(mut self) -> Self {
+        self.0.kind = Kind::Trouble;
         self
     }
 

@@ -13,6 +13,10 @@ pub const NAME_BYTES: usize = 200;
 pub const PREREQUISITES: usize = 1000;
 pub const REQUEST_BYTES: usize = 16 * MIB;
 pub const IMPORT_BYTES: usize = 512 * MIB;
+/// Tasks in one imported list or `tasks.json`.
+pub const IMPORT_ITEMS: usize = 200_000;
+/// Tasks in one imported export, which may hold years of them.
+pub const EXPORT_TASKS: usize = 1_000_000;
 pub const ATTACHMENT_BYTES: usize = MIB;
 pub const CONNECTIONS: usize = 1024;
 /// One line of the agent's stream. A longer one is skipped, with a note in the log.

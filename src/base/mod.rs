@@ -2,12 +2,14 @@
 
 mod error;
 pub mod limits;
+pub mod log;
+pub mod panics;
 mod text;
 mod time;
 pub mod typed;
 
-pub use error::{Error, Kind, Result};
-pub use text::{Lang, Text, clip, first_line, printable, shell_word};
+pub use error::{Cause, Error, Kind, Result};
+pub use text::{Lang, Text, clip, first_line, named, printable, shell_word};
 pub use time::{DAY, HOUR, MINUTE, Time, clock, duration, timestamp};
 
 /// For `skip_serializing_if`, which keeps stored rows small.

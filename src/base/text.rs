@@ -86,6 +86,12 @@ pub fn first_line(text: &str) -> &str {
     text.lines().map(str::trim).find(|line| !line.is_empty()).unwrap_or_default()
 }
 
+/// A few paths for a message.
+pub fn named<P: AsRef<std::path::Path>>(paths: &[P]) -> String {
+    let names: Vec<_> = paths.iter().take(10).map(|path| path.as_ref().to_string_lossy()).collect();
+    format!("{}{}", names.join(", "), if paths.len() > names.len() { ", …" } else { "" })
+}
+
 /// `word` as it has to be written in a command that a person will paste.
 pub fn shell_word(word: &str) -> String {
     shlex::try_quote(word).unwrap_or(word.into()).into_owned()

@@ -15,10 +15,10 @@ use super::{
 };
 use crate::{
     base::{Error, Lang, Result},
-    queue::{Action, Queue},
+    queue::{Action, Filter, Queue},
     runner::Runner,
     say,
-    task::{State, TaskId},
+    task::{Audience, State, TaskId},
 };
 
 const POLL: Duration = Duration::from_millis(50);
@@ -29,7 +29,9 @@ pub fn run_now(queue: &Arc<Queue>, id: Option<TaskId>, out: &mut Out) -> Result<
         None => {
             let status = queue.status()?;
             let interrupted = status.running.into_iter().find(|view| view.has_reason("interrupted"));
-            interrupted.or(status.next).map(|view| view.task.id).ok_or_else(|| {
+            // A task that only trouble keeps back can be tried now.
+            let first = queue.list(&Filter::of(&[State::Queued], Some(Audience::Queue), 1))?.tasks.pop();
+            interrupted.or(status.next).or(first).map(|view| view.task.id).ok_or_else(|| {
                 Error::conflict("nothing_to_run", status.summary.text).hint(say!(
                     "Add a task with offpeak add, or name one.",
                     "offpeak add で追加するか、タスクを指定してください。"
@@ -74,11 +76,13 @@ fn drive_from(queue: &Arc<Queue>, id: TaskId, mut offset: i64, out: &mut Out) ->
             let wait = queue
                 .view(id)
                 .ok()
-                .filter(|view| view.has_reason("next") || view.has_reason("other_machine"))
+                .filter(|view| {
+                    ["next", "other_machine", "suspended", "slow", "silent"].iter().any(|code| view.has_reason(code))
+                })
                 .and_then(|view| view.reason);
-            if let Some(reason) = wait.filter(|reason| told.as_ref() != Some(reason)) {
+            if let Some(reason) = wait.filter(|reason| told.as_ref() != Some(&reason.code)) {
                 eprintln!("{}", reason.text);
-                told = Some(reason);
+                told = Some(reason.code);
             }
             std::thread::sleep(POLL);
         }

@@ -99,15 +99,17 @@ fn run(cli: Cli, out: &mut Out) -> Result<()> {
             clap_complete::generate(shell, &mut Cli::command(), "offpeak", &mut script);
             Ok(out.write_all(&script)?)
         }
+        Command::Advance { request } => crate::workspace::Advance::help(&request),
         Command::Reap { marker } => {
             crate::process::Reaper::watch(&marker);
             Ok(())
         }
-        Command::ScriptedAgent { script, flags } => crate::agent::scripted::play(&script, &flags),
+        Command::ScriptedAgent { script, flags } => crate::agent::claude::scripted::play(&script, &flags),
     }
 }
 
 fn open(home: Home) -> Result<Arc<Queue>> {
+    crate::base::log::start(home.log_file());
     let queue = Queue::open(home)?;
     match queue.seed() {
         Ok(Some(imported)) => eprintln!("From taskqueue-mcp's tasks.json: {}", imported.summary()),

@@ -28,6 +28,8 @@ pub struct Out {
     /// The command has said what is wrong, and should still exit with a failure.
     pub unwell: bool,
     colour: bool,
+    /// Collects the data while several results are being made into one.
+    array: Option<Vec<serde_json::Value>>,
     stdout: BufWriter<io::Stdout>,
 }
 
@@ -48,7 +50,7 @@ impl Write for Out {
 impl Out {
     pub fn new(json: bool) -> Self {
         let colour = anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never;
-        Self { json, unwell: false, colour, stdout: BufWriter::with_capacity(64 * 1024, io::stdout()) }
+        Self { json, unwell: false, colour, array: None, stdout: BufWriter::with_capacity(64 * 1024, io::stdout()) }
     }
 
     /// `text`, made harmless, in `style`.
@@ -73,7 +75,18 @@ impl Out {
         Ok(writeln!(self, "{label} {value}")?)
     }
 
+    /// Prints whatever data `work` gives as one array.
+    pub fn as_array(&mut self, work: impl FnOnce(&mut Self)) -> Result<()> {
+        self.array = self.json.then(Vec::new);
+        work(self);
+        self.array.take().map_or(Ok(()), |array| self.data(&array))
+    }
+
     pub fn data(&mut self, value: &impl Serialize) -> Result<()> {
+        if let Some(array) = &mut self.array {
+            array.push(serde_json::to_value(value)?);
+            return Ok(());
+        }
         serde_json::to_writer_pretty(&mut *self, value)?;
         Ok(writeln!(self)?)
     }

@@ -21,9 +21,9 @@ pub fn run(queue: &Arc<Queue>, command: PatrolCommand, out: &mut Out) -> Result<
         PatrolCommand::Publish { name, dir } => {
             return publish(queue, &name, dir.as_deref().map(folder).transpose()?.as_deref(), out);
         }
-        PatrolCommand::Set { name, instructions, kind, pace, anytime } => {
-            (name, PatrolAction::Set { instructions, kind, pace, anytime })
-        }
+        PatrolCommand::Add(definition) => (definition.name.clone(), PatrolAction::Create(definition.into())),
+        PatrolCommand::Set(definition) => (definition.name.clone(), PatrolAction::Set(definition.into())),
+        PatrolCommand::Reset { name } => (name, PatrolAction::Reset),
         PatrolCommand::Target { name, dir, check, frequency } => {
             (name, PatrolAction::Target { dir: folder(&dir)?, check, frequency })
         }

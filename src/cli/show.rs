@@ -110,6 +110,9 @@ pub fn task(queue: &Queue, id: TaskId, out: &mut Out) -> Result<()> {
         return out.data(&task);
     }
     card(&detail.view, true, out)?;
+    if matches!(detail.view.task.state, State::Question | State::Approval) {
+        out.field("Version", DIM, format_args!("--fingerprint {}", detail.view.task.fingerprint()))?;
+    }
     let lines: Vec<_> = detail.timeline.iter().map(|entry| format!("{}  {}", local(entry.at), entry.note)).collect();
     out.field("Timeline", DIM, lines.join("\n"))
 }
@@ -190,6 +193,9 @@ fn evidence(view: &TaskView, progress: &Progress, out: &mut Out) -> Result<()> {
         .denials
         .iter()
         .try_for_each(|denial| out.field("Denied", WARN, format_args!("{} {}", denial.kind, denial.name)))?;
+    if let Some(left_out) = &evidence.left_out {
+        out.field("Left out", WARN, left_out.summary())?;
+    }
     out.field("Effort", PLAIN, view.effort())?;
     progress.landed.iter().try_for_each(|commit| out.field("Landed", GOOD, format_args!("{commit:.12}")))?;
     progress.question.iter().try_for_each(|question| {
@@ -202,17 +208,20 @@ fn evidence(view: &TaskView, progress: &Progress, out: &mut Out) -> Result<()> {
 fn next_steps(view: &TaskView) -> Option<String> {
     let progress = view.task.progress();
     let changed = progress.is_some_and(Progress::has_change);
-    let in_place = view.task.job.as_ref().is_some_and(|job| job.in_place());
+
     let steps = match view.task.state {
         State::Question => "offpeak answer ID TEXT",
         State::Approval if view.has_reason("no_branch") => "offpeak edit ID --branch B, then offpeak approve ID",
         State::Approval if view.has_reason("uncommitted_work") => {
             "Commit or stash your own changes to those files, then offpeak approve ID"
         }
+        State::Approval if view.has_reason("left_out") => {
+            "offpeak approve ID goes on without those files; offpeak revise ID TEXT can ask for git add -f"
+        }
         State::Approval if changed => "offpeak diff ID, then approve, revise or discard",
         State::Approval => "offpeak approve ID closes it; offpeak revise ID TEXT sends it back",
         State::Failed if view.has_reason("foundation") => "offpeak patrol fix ID queues a fix for that app",
-        State::Failed | State::Cancelled if changed && in_place && !view.task.was_thrown_away() => {
+        State::Failed | State::Cancelled if view.task.has_edits_in_place() => {
             "Its edits are still in your folder: offpeak retry ID goes on; offpeak discard ID takes them out"
         }
         State::Failed if view.has_reason("check_cannot_run") || view.has_reason("check_silent") => {

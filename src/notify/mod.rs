@@ -47,8 +47,8 @@ pub fn serve(queue: &Queue, channel: Channel) -> ! {
                 seen = queue.wait_for_news(seen, Duration::from_secs(60));
             }
             Err(error) => {
-                if failures == 0 && error.code == "notify" {
-                    eprintln!("offpeak: {error}");
+                if failures == 0 {
+                    tracing::warn!(code = error.code, "notifying: {error}");
                 }
                 std::thread::sleep(Duration::from_secs(1 << failures).min(LONGEST_RETRY));
                 failures = (failures + 1).min(10);
@@ -60,7 +60,7 @@ pub fn serve(queue: &Queue, channel: Channel) -> ! {
 /// One try on every channel, for a process that has news and no daemon to pass it on.
 pub fn deliver_once(queue: &Queue) {
     for channel in Channel::ALL {
-        let _ = deliver(queue, *channel, 0);
+        crate::base::log::failure("notifying", deliver(queue, *channel, 0));
     }
 }
 

@@ -164,31 +164,40 @@ fn real(paths: &[PathBuf]) -> impl Iterator<Item = PathBuf> {
     paths.iter().filter_map(|path| path.canonicalize().ok())
 }
 
+pub fn unusable(cause: &str) -> Error {
+    let fix = if cfg!(target_os = "macos") {
+        say!(
+            "offpeak cannot run inside another sandbox; start it from a plain terminal.",
+            "別のサンドボックスの中では動きません。通常のターミナルから起動してください。"
+        )
+    } else {
+        say!(
+            "Install bubblewrap and socat (apt install bubblewrap socat) and allow nested user namespaces: on Ubuntu, give /usr/bin/bwrap an AppArmor profile with flags=(unconfined) and the rule userns, in place of bwrap-userns-restrict. Or set agent.permissions to auto.",
+            "bubblewrap と socat を入れ（apt install bubblewrap socat）、入れ子のユーザー名前空間を許可してください。Ubuntu では bwrap-userns-restrict の代わりに、flags=(unconfined) と userns を指定した AppArmor プロファイルを /usr/bin/bwrap に設定します。または agent.permissions を auto にしてください。"
+        )
+    };
+    Error::trouble(
+        "no_sandbox",
+        say!("The sandbox cannot start: {cause}.", "サンドボックスを起動できません: {cause}。"),
+    )
+    .hint(fix)
+}
+
 /// Proves that a sandbox can start here, before any quota is spent on finding out.
 pub fn verify() -> Result<()> {
-    let unusable = |cause: &str| {
-        let fix = if cfg!(target_os = "macos") {
-            say!(
-                "offpeak cannot run inside another sandbox; start it from a plain terminal.",
-                "別のサンドボックスの中では動きません。通常のターミナルから起動してください。"
-            )
-        } else {
-            say!(
-                "Install bubblewrap and socat (apt install bubblewrap socat) and allow unprivileged user namespaces, or set agent.permissions to auto.",
-                "bubblewrap と socat を入れ（apt install bubblewrap socat）、非特権ユーザー名前空間を許可するか、agent.permissions を auto にしてください。"
-            )
-        };
-        Error::trouble(
-            "no_sandbox",
-            say!("The sandbox cannot start: {cause}.", "サンドボックスを起動できません: {cause}。"),
-        )
-        .hint(fix)
-    };
     let needed: &[&str] = if cfg!(target_os = "macos") { &[] } else { &["bwrap", "socat"] };
     if let Some(missing) = needed.iter().find(|program| which::which(program).is_err()) {
         return Err(unusable(&format!("{missing} is not installed")));
     }
     let mut trial = Access::default().shell("true");
+    // Claude Code's sandbox needs more than a check's: a network of its own, and a second user namespace inside.
+    if cfg!(target_os = "linux")
+        && let Ok(unshare) = which::which("unshare")
+    {
+        trial = Command::new(trial.get_program());
+        trial.args("--ro-bind / / --proc /proc --unshare-user --unshare-net --unshare-pid --cap-drop ALL".split(' '));
+        trial.arg(unshare).args("--user --setgroups deny --pid --mount --fork true".split(' '));
+    }
     match super::capture(trial.stdin(std::process::Stdio::null()), &[], std::time::Duration::from_secs(20), 4096) {
         Ok(ran) if ran.code == Some(0) => Ok(()),
         Ok(ran) => Err(unusable(first_line(&ran.err))),

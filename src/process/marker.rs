@@ -4,18 +4,14 @@ use std::{
     collections::{HashMap, HashSet},
     ffi::OsString,
     io,
-    os::unix::process::CommandExt,
-    process::{Child, Command, Stdio},
+    process::{Child, Stdio},
     sync::mpsc::{self, RecvTimeoutError},
     time::{Duration, Instant},
 };
 
 use sysinfo::{Pid, Process, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, Signal, System, UpdateKind};
 
-use crate::{
-    base::{Error, Result},
-    say,
-};
+use crate::base::Result;
 
 pub const MARKER_VARIABLE: &str = "OFFPEAK_RUN";
 
@@ -90,6 +86,18 @@ pub fn sweep(marker: &str, root: Option<u32>) {
     Family::new(marker, root).end();
 }
 
+/// Whether a process has been stopped, as by Ctrl-Z.
+pub fn is_suspended(pid: u32) -> bool {
+    let Ok(mut system) = System::new() else { return false };
+    let pid = Pid::from_u32(pid);
+    system.refresh_processes_specifics(
+        ProcessesToUpdate::Some(&[pid]),
+        false,
+        ProcessRefreshKind::nothing().without_tasks(),
+    );
+    system.process(pid).is_some_and(|process| process.status() == ProcessStatus::Stop)
+}
+
 /// A watcher that sweeps a run when it is over, or the moment this process dies, so that no agent goes on with nobody
 /// minding the quota. Meanwhile it notes the run's descendants, and so also finds orphans whose marker cannot be read.
 pub struct Reaper(Child);
@@ -99,20 +107,7 @@ impl Reaper {
     pub const COMMAND: &str = "reap";
 
     pub fn post(marker: &str) -> Result<Self> {
-        // On Linux, this link outlives an upgrade that replaces the file.
-        let program = if cfg!(target_os = "linux") { Ok("/proc/self/exe".into()) } else { std::env::current_exe() };
-        let posted = program.and_then(|program| {
-            let mut command = Command::new(program);
-            command.arg0("offpeak").args([Self::COMMAND, marker]).process_group(0);
-            command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()
-        });
-        posted.map(Self).map_err(|error| {
-            Error::trouble(
-                "cannot_spawn",
-                say!("offpeak cannot start its own program: {error}.", "offpeak 自身を起動できません: {error}。"),
-            )
-            .hint(say!("If you upgraded it, restart it.", "更新した場合は再起動してください。"))
-        })
+        super::spawn_helper(&[Self::COMMAND.as_ref(), marker.as_ref()], Stdio::piped(), Stdio::null()).map(Self)
     }
 
     /// Standard input ends when the process that posted us closes it, or is gone.
@@ -120,8 +115,19 @@ impl Reaper {
         let (done, ended) = mpsc::channel();
         std::thread::spawn(move || done.send(io::copy(&mut io::stdin(), &mut io::sink()).is_ok()));
         let mut family = Family::new(marker, None);
+        let parent = std::os::unix::process::parent_id();
+        let mut was_suspended = false;
         while ended.recv_timeout(WATCH_EVERY) == Err(RecvTimeoutError::Timeout) {
-            family.members(|_, _| ());
+            // A suspended offpeak cannot stop an agent that starts to cost money, so the run is suspended with it.
+            let suspended = is_suspended(parent);
+            family.members(|process, _| {
+                if suspended {
+                    process.kill_with(Signal::Stop);
+                } else if was_suspended {
+                    process.kill_with(Signal::Continue);
+                }
+            });
+            was_suspended = suspended;
         }
         family.end();
     }

@@ -16,7 +16,14 @@ use std::{
 
 use rustix::event::{PollFd, PollFlags, Timespec};
 
-pub use self::marker::{MARKER_VARIABLE, Reaper, sweep};
+pub use self::marker::{MARKER_VARIABLE, Reaper, is_suspended, sweep};
+use crate::{
+    base::{Error, Result},
+    say,
+};
+
+/// How long a child's end can go unnoticed.
+const LONGEST_NAP: Duration = Duration::from_millis(200);
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Pipe {
@@ -85,9 +92,9 @@ impl Child {
                 Some((status, at)) if at.elapsed() > Duration::from_secs(2) => return Ok(Output::Exit(status)),
                 Some(_) => Duration::ZERO,
                 None if self.pipes.is_empty() => left.min(nap),
-                None => left.min(Duration::from_millis(200)),
+                None => left.min(LONGEST_NAP),
             };
-            nap *= 2;
+            nap = (nap * 2).min(LONGEST_NAP);
             match (self.ready(wait)?, self.exited) {
                 (Some(at), _) => match self.pipes[at].1.read(&mut self.buffer)? {
                     0 => drop(self.pipes.remove(at)),
@@ -160,6 +167,21 @@ pub fn capture(command: &mut Command, input: &[u8], timeout: Duration, max_bytes
         child.next(Duration::from_secs(1))?;
     }
     Ok(captured)
+}
+
+/// Starts one of offpeak's own hidden subcommands, in a group of its own so that it outlives this process.
+pub fn spawn_helper(args: &[&std::ffi::OsStr], input: Stdio, output: Stdio) -> Result<std::process::Child> {
+    // On Linux, this link outlives an upgrade that replaces the file.
+    let program = if cfg!(target_os = "linux") { Ok("/proc/self/exe".into()) } else { std::env::current_exe() };
+    let spawned = program.and_then(|program| {
+        let mut command = Command::new(program);
+        command.arg0("offpeak").args(args).process_group(0).stdin(input).stdout(output).stderr(Stdio::null()).spawn()
+    });
+    spawned.map_err(|error| {
+        let message = say!("offpeak cannot start its own program: {error}.", "offpeak 自身を起動できません: {error}。");
+        Error::trouble("cannot_spawn", message)
+            .hint(say!("If you upgraded it, restart it.", "更新した場合は再起動してください。"))
+    })
 }
 
 /// Runs a helper of the desktop or the system, with no input and little patience.

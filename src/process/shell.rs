@@ -29,14 +29,37 @@ pub struct Shell<'a> {
     pub untrusted: bool,
     pub env: &'a [(OsString, OsString)],
     pub silence: Duration,
+    /// How long it may run, however much it prints.
+    pub limit: Duration,
 }
 
 pub enum Ran {
     Ended(CheckRun),
     /// It printed nothing for too long and was ended.
     Silent,
+    /// It ran past its limit and was ended.
+    Overran,
     /// The watcher asked to stop.
     Stopped,
+}
+
+/// Counts the time for which we were watching. A machine that sleeps, or an offpeak that is suspended, adds next to none.
+struct Stopwatch {
+    read_at: Instant,
+    total: Duration,
+}
+
+impl Stopwatch {
+    const LONGEST_GAP: Duration = Duration::from_secs(1);
+
+    fn start() -> Self {
+        Self { read_at: Instant::now(), total: Duration::ZERO }
+    }
+
+    fn elapsed(&mut self) -> Duration {
+        self.total += std::mem::replace(&mut self.read_at, Instant::now()).elapsed().min(Self::LONGEST_GAP);
+        self.total
+    }
 }
 
 /// The markers of the untrusted commands that this process is running.
@@ -68,8 +91,8 @@ impl Shell<'_> {
     pub fn run(&self, script: &str, watch: &mut dyn FnMut(Option<&str>) -> ControlFlow<()>) -> Result<Ran> {
         let _listed = self.untrusted.then(|| Listed::new(self.marker));
         let mut child = Child::spawn(&mut self.command(script)).map_err(Error::at(self.dir))?;
-        // `Instant` stands still while the machine sleeps, so sleep is not taken for silence.
-        let (started, mut heard) = (Instant::now(), Instant::now());
+        let mut clock = Stopwatch::start();
+        let mut heard = Duration::ZERO;
         let (mut lines, mut excerpt) = (Lines::new(64 * 1024), Excerpt::default());
         let mut stopped = false;
         let status = loop {
@@ -82,7 +105,7 @@ impl Shell<'_> {
             };
             match child.next(Duration::from_millis(100))? {
                 Output::Bytes(_, bytes) => {
-                    heard = Instant::now();
+                    heard = clock.elapsed();
                     lines.feed(bytes, &mut each);
                 }
                 Output::Exit(status) => {
@@ -92,7 +115,8 @@ impl Shell<'_> {
                 Output::Idle => {}
             }
             stopped |= watch(None).is_break();
-            if stopped || heard.elapsed() > self.silence {
+            let elapsed = clock.elapsed();
+            if stopped || elapsed - heard > self.silence || elapsed > self.limit {
                 break None;
             }
         };
@@ -103,11 +127,12 @@ impl Shell<'_> {
         let run = CheckRun {
             exit_code: status.and_then(|status| status.code()),
             output: excerpt.finish(),
-            seconds: started.elapsed().as_secs() as i64,
+            seconds: clock.elapsed().as_secs() as i64,
         };
         Ok(match status {
             Some(_) => Ran::Ended(run),
             None if stopped => Ran::Stopped,
+            None if clock.elapsed() > self.limit => Ran::Overran,
             None => Ran::Silent,
         })
     }

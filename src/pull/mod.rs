@@ -6,7 +6,6 @@ use std::{sync::Arc, time::Duration};
 
 use axum::{
     Json, Router,
-    body::Body,
     extract::State,
     http::{Method, StatusCode, Uri, header},
     response::{IntoResponse, Response},
@@ -279,8 +278,6 @@ impl Door {
             }
             let _ = pages.send(Ok(if separator == b'[' { b"[]".to_vec() } else { b"]".to_vec() })).await;
         });
-        let body =
-            futures_util::stream::unfold(stream, async |mut stream| stream.recv().await.map(|page| (page, stream)));
-        Ok(([(header::CONTENT_TYPE, "application/json")], Body::from_stream(body)).into_response())
+        Ok(([(header::CONTENT_TYPE, "application/json")], crate::api::streamed(stream)).into_response())
     }
 }

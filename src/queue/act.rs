@@ -9,7 +9,7 @@ use crate::{
     base::{Error, Result, typed},
     say,
     store::{Record, Tx},
-    task::{Event, State, Task, TaskId},
+    task::{Event, Reason, State, Task, TaskId},
 };
 
 #[derive(Debug, Clone, Deserialize, schemars::JsonSchema)]
@@ -21,10 +21,7 @@ pub enum Action {
         to: Position,
     },
     Hold,
-    /// With the `fingerprint` of the text that was shown, it is refused if the text has changed since.
-    Release {
-        fingerprint: Option<String>,
-    },
+    Release,
     /// Runs it now, whatever the caps and hours.
     Run,
     Cancel,
@@ -59,7 +56,6 @@ pub enum Action {
     HandOver {
         dir: Option<String>,
         check: Option<String>,
-        fingerprint: Option<String>,
     },
     /// Allows a denied path or host (all of them, if none is named), and retries.
     Allow {
@@ -70,6 +66,34 @@ pub enum Action {
     /// Queues a fix for the app whose failing tests stopped a patrol's round.
     FixFoundation,
     Delete,
+}
+
+impl Action {
+    /// The order in which to do it to `ids`, so that they end up as if taken together.
+    pub fn order(&self, mut ids: Vec<TaskId>) -> Vec<TaskId> {
+        match self {
+            // A later change may rest on an earlier one.
+            Self::Undo => ids.sort_by_key(|id| std::cmp::Reverse(*id)),
+            Self::Move { to: Position::Top | Position::Down } => ids.reverse(),
+            _ => {}
+        }
+        ids
+    }
+}
+
+/// An action, and the version of the task that it is meant for.
+#[derive(Debug, Clone, Deserialize, schemars::JsonSchema)]
+pub struct Request {
+    #[serde(flatten)]
+    pub action: Action,
+    /// The task's `fingerprint` when it was shown. If its words, question or diff have changed since, nothing is done.
+    pub fingerprint: Option<String>,
+}
+
+impl From<Action> for Request {
+    fn from(action: Action) -> Self {
+        Self { action, fingerprint: None }
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, serde::Serialize, Deserialize)]
@@ -86,17 +110,23 @@ impl Record for Control {
 
 impl Queue {
     /// Returns the task as it stands afterwards: for `FixFoundation`, the new one.
-    pub fn act(&self, id: TaskId, action: Action) -> Result<TaskView> {
+    pub fn act(&self, id: TaskId, request: impl Into<Request>) -> Result<TaskView> {
+        let Request { action, fingerprint } = request.into();
+        let expect_unchanged = |task: &Task| expect_shown(&task.fingerprint(), fingerprint.as_deref());
+        if fingerprint.is_some() {
+            expect_unchanged(&self.task(id)?)?;
+        }
+        // A decision checks again, in the transaction that makes it.
         let simple = |decide: &dyn Fn(&mut Task) -> Result<Event>| {
-            self.store.write(|tx| change_by_id(tx, id, |task, _| decide(task).map(Some)))
+            self.store.write(|tx| {
+                change_by_id(tx, id, |task, _| expect_unchanged(task).and_then(|()| decide(task)).map(Some))
+            })
         };
         let task = match action {
             Action::Edit(edit) => self.edit(id, &edit)?,
             Action::Move { to } => self.store.write(|tx| reposition(tx, id, to))?,
             Action::Hold => simple(&Task::hold)?,
-            Action::Release { fingerprint } => {
-                simple(&|task| expect_shown(&task.fingerprint(), fingerprint.as_deref()).and_then(|()| task.release()))?
-            }
+            Action::Release => simple(&Task::release)?,
             Action::Run => self.store.write(|tx| change_by_id(tx, id, |task, tx| self.run_now(tx, task).map(Some)))?,
             Action::Cancel => simple(&Task::cancel)?,
             Action::Retry { fresh } => simple(&|task| task.retry(fresh))?,
@@ -114,20 +144,18 @@ impl Queue {
             Action::Unlink { from } => {
                 self.store.write(|tx| change_by_id(tx, id, |task, tx| unlink(tx, task, from).map(Some)))?
             }
-            Action::HandOver { dir, check, fingerprint } => {
+            Action::HandOver { dir, check } => {
                 let own = self.task(id)?.place.and_then(|place| self.settings().localise(&place));
                 let dir = typed::filled(dir.as_deref()).or(own.map(|place| place.dir().to_string_lossy().into_owned()));
                 let place = self.place(&dir.unwrap_or_default())?;
                 let job = self.job(&place, &NewTask { check, ..NewTask::default() }, &mut Vec::new())?;
-                simple(&|task| {
-                    expect_shown(&task.fingerprint(), fingerprint.as_deref())
-                        .and_then(|()| task.hand_over(place.clone(), job.clone()))
-                })?
+                simple(&|task| task.hand_over(place.clone(), job.clone()))?
             }
             Action::Allow { name, everywhere } => self.allow(id, name.as_deref(), everywhere)?,
             Action::FixFoundation => self.fix_foundation(id)?,
             Action::Delete => {
-                let view = self.view(id)?;
+                let mut view = self.view(id)?;
+                view.reason = view.task.has_edits_in_place().then(|| edits_stay(&view.task));
                 return self.store.write(|tx| tx.task(id).and_then(|task| delete(tx, &task))).map(|()| view);
             }
         };
@@ -184,18 +212,36 @@ pub(super) fn expect_shown(fingerprint: &str, shown: Option<&str>) -> Result<()>
     if shown.is_some_and(|shown| shown != fingerprint) {
         return Err(Error::conflict(
             "text_changed",
-            say!("The text has changed since it was shown to you.", "表示した後に内容が変更されています。"),
+            say!("It has changed since it was shown to you.", "表示した後に内容が変更されています。"),
         )
         .hint(say!("Read it again first.", "もう一度読んでから操作してください。")));
     }
     Ok(())
 }
 
+fn edits_stay(task: &Task) -> Reason {
+    let files: Vec<_> =
+        task.progress().iter().flat_map(|progress| &progress.evidence.change.files).map(|file| &file.path).collect();
+    let (id, files) = (task.id, crate::base::named(&files));
+    Reason::new(
+        "edits_stay",
+        say!("The edits of {id} stay in your folder: {files}", "{id} の編集はフォルダに残ります: {files}"),
+    )
+}
+
+/// What a dead prerequisite came after, the task comes after in its place.
 fn unlink(tx: &mut Tx, task: &mut Task, from: Option<TaskId>) -> Result<Event> {
     let mut dropped = Vec::new();
-    for &id in &task.after {
-        let is_dead = tx.find(id)?.is_none_or(|other| matches!(other.state, State::Failed | State::Cancelled));
-        dropped.extend(from.map_or(is_dead, |from| from == id).then_some(id));
+    let mut seen = std::collections::HashSet::new();
+    while let Some(id) = task.after.iter().copied().find(|id| seen.insert(*id)) {
+        let other = tx.find(id)?;
+        let is_dead = other.as_ref().is_none_or(|other| matches!(other.state, State::Failed | State::Cancelled));
+        if from.map_or(is_dead, |from| from == id) {
+            dropped.push(id);
+            if is_dead && let Some(other) = other {
+                task.inherit_links(&other);
+            }
+        }
     }
     task.unlink(&dropped)
 }

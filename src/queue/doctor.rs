@@ -4,7 +4,6 @@ use serde_json::{Value, json};
 
 use super::Queue;
 use crate::{
-    agent::Claude,
     base::{Error, Lang, Result, Text},
     process::confine,
     say,
@@ -41,11 +40,11 @@ pub fn examine(home: &Home) -> Vec<Finding> {
     let Ok(settings) = loaded else { return findings };
 
     let marker = random_token();
-    let claude = Claude { settings: &settings, marker: &marker, dir: &home.work };
-    let version = claude.version();
+    let agent = crate::agent::open(&settings, &marker, &home.work);
+    let version = agent.version();
     note("agent", version.clone().map(Text::verbatim));
     if version.is_ok() {
-        note("login", claude.login().map(Text::verbatim));
+        note("login", agent.login().map(Text::verbatim));
     }
     note(
         "sandbox",
@@ -60,15 +59,35 @@ pub fn examine(home: &Home) -> Vec<Finding> {
         Ok(queue) => {
             note("store", Ok(Text::verbatim(if queue.is_shared() { "PostgreSQL" } else { "SQLite" })));
             note("folders", queue.reach_folders());
+            note("queue", queue.examine_holds());
             let stopped = say!("not running; start it with offpeak serve", "停止中。offpeak serve で起動できます");
             note("daemon", Ok(if queue.daemon_runs() { Text::verbatim(queue.local_url()) } else { stopped }));
         }
         Err(error) => note("store", Err(error)),
     }
+    note("log", Ok(Text::verbatim(home.abbreviate(&home.log_file()))));
     findings
 }
 
 impl Queue {
+    /// What holds more than one task, and a part of the daemon that has lately crashed.
+    fn examine_holds(&self) -> Result<Text> {
+        let outlook = self.store.read(|tx| self.outlook(tx))?;
+        let hold = outlook
+            .holds
+            .iter()
+            .find(|hold| hold.is_shared() && hold.is_active(outlook.now))
+            .map(|hold| hold.reason.clone());
+        let billed = outlook.billed(outlook.model(&Default::default(), None));
+        if let Some(reason) = self.suspended().or(billed).or(hold) {
+            return Err(Error::trouble("held", reason.text));
+        }
+        match outlook.machine.crashed {
+            Some((at, text)) if outlook.now - at < crate::base::HOUR => Err(Error::failed("internal", text)),
+            _ => Ok(say!("nothing holds it", "問題はありません")),
+        }
+    }
+
     /// Under a service, macOS may refuse folders that a terminal can read.
     fn reach_folders(&self) -> Result<Text> {
         let folders = self.recent_folders()?;

@@ -1,10 +1,6 @@
 //! Folders and settings: what helps a person fill in a task, and changing how things run.
 
-use std::{
-    ops::ControlFlow,
-    path::PathBuf,
-    time::{Duration, Instant},
-};
+use std::{ops::ControlFlow, path::PathBuf, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
@@ -100,11 +96,9 @@ impl Queue {
             untrusted: true,
             env: &env,
             silence: TRIAL,
+            limit: TRIAL,
         };
-        let started = Instant::now();
-        match shell.run(&command, &mut |_| {
-            if started.elapsed() > TRIAL { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-        })? {
+        match shell.run(&command, &mut |_| ControlFlow::Continue(()))? {
             Ran::Ended(run) => Ok(run),
             _ => Err(Error::failed(
                 "check_silent",

@@ -48,7 +48,7 @@ pub struct TaskJson {
     /// What the API would have charged; on a subscription, a measure of quota.
     cost_usd: f64,
     duration_seconds: i64,
-    /// Identifies this text, for `release` and `hand_over`.
+    /// Identifies these words, this question and this diff. An action that carries it applies to them only.
     fingerprint: String,
     created_at: String,
     updated_at: String,

@@ -1,14 +1,17 @@
 //! Landing, undoing and discarding: the only places where offpeak changes a person's own files.
 
-use std::fs::File;
-
 use super::{Queue, change_by_id};
 use crate::{
-    base::{Error, Kind, Result, clip, first_line},
+    base::{Error, Kind, Result, clip, first_line, panics},
     say,
     task::{Errand, Job, Outcome, Place, Reason, State, Task, TaskId, brief},
-    workspace::{self, Workspace, repo::Repo},
+    workspace::{self, Advance, Workspace, repo::Repo},
 };
+
+/// Held during each attempt.
+pub const LANDING_LOCK: &str = "landing";
+/// How often one attempt starts over because the person moved or switched the branch at that very moment.
+const RACES: u32 = 3;
 
 /// One attempt at landing or reverting one task, with this machine's landing lock held.
 struct Landing<'a> {
@@ -16,9 +19,17 @@ struct Landing<'a> {
     task: &'a Task,
     job: &'a Job,
     place: Place,
-    lock: &'a File,
+    /// A commit that may or may not be on the branch.
+    pending: Option<String>,
     /// The diff of the change, if it had to be rebased.
     diff: Option<String>,
+}
+
+/// How putting a commit on the branch went.
+enum Put {
+    Landed(String),
+    /// Nothing has changed, and another try may do better.
+    Missed(Error),
 }
 
 impl Queue {
@@ -42,7 +53,7 @@ impl Queue {
     }
 
     fn attempt(&self, id: TaskId, marker: Option<&str>) -> Result<Task> {
-        let lock = self.home.lock("landing")?;
+        let _lock = self.home.lock(LANDING_LOCK)?;
         let task = self.task(id)?;
         let (Some(job), Some(place)) = (task.job.as_deref(), &task.place) else { return Ok(task) };
         let errand = job.progress.errand;
@@ -52,23 +63,21 @@ impl Queue {
             return Ok(task);
         }
         let place = self.settings().localise(place).unwrap_or(place.clone());
-        let mut landing = Landing { queue: self, task: &task, job, place, lock: &lock, diff: None };
+        let mut landing =
+            Landing { queue: self, task: &task, job, place, pending: job.progress.pending.clone(), diff: None };
         let reverting = matches!(errand, Some(Errand::Undo | Errand::Discard));
-        let result = if reverting { landing.revert() } else { landing.land() };
+        let result = panics::catch(|| landing.carry_out(reverting)).flatten();
         let outcome = match result.clone() {
             Ok(outcome) => outcome,
-            Err(error) if error.kind == Kind::Trouble || error.code == "superseded" => return Err(error),
-            Err(error) if error.kind == Kind::Conflict && !reverting => {
-                let text = error.text().then(&say!("It then lands by itself.", "その後、自動で反映されます。"));
-                Outcome::Refused { reason: Reason::new(error.code, text), retry: true }
-            }
-            Err(error) => Outcome::Refused { reason: (&error).into(), retry: false },
+            Err(error) if error.code == "superseded" => return Err(error),
+            Err(error) => landing.refusal(&error, reverting),
         };
         let policy = self.settings().policy();
         let after = self.store.write(|tx| {
             change_by_id(tx, id, |now, tx| {
                 landing.expect_unchanged(now)?;
                 landing.diff.as_ref().map_or(Ok(()), |diff| tx.set_diff(id, diff))?;
+                now.job_mut()?.progress.pending.clone_from(&landing.pending);
                 let event = now.advance(outcome, policy)?;
                 if now.state != State::Running {
                     now.end_lease(tx.now);
@@ -77,7 +86,8 @@ impl Queue {
                     self.sample(tx, |account| account.runs_finished += 1)?;
                 }
                 // The same refusal, met again, is no news.
-                Ok((reverting || now.state != task.state || now.reason != task.reason).then_some(event))
+                let is_over = now.progress().is_some_and(|progress| progress.errand.is_none());
+                Ok((is_over || now.state != task.state || now.reason != task.reason).then_some(event))
             })
         })?;
         if reverting { result.map(|_| after) } else { Ok(after) }
@@ -85,6 +95,60 @@ impl Queue {
 }
 
 impl Landing<'_> {
+    fn carry_out(&mut self, reverting: bool) -> Result<Outcome> {
+        let progress = &self.job.progress;
+        let (base, head) = self.commits();
+        let Some(branch) = self.job.branch.as_deref().filter(|_| progress.has_change()) else {
+            if !reverting {
+                return Ok(Outcome::Landed { commit: None });
+            }
+            Workspace::open(&self.queue.home, &self.place, true)?.revert(&base, &head, &progress.entangled)?;
+            return Ok(Outcome::Reverted);
+        };
+        let repo = Repo::expect(&self.place.root)?;
+        // An earlier attempt was cut short, before or after the branch moved.
+        if let Some(commit) = self.pending.clone() {
+            if self.advance(branch, &commit, false).settle(&self.queue.home)? {
+                return Ok(if reverting { Outcome::Reverted } else { Outcome::Landed { commit: Some(commit) } });
+            }
+            self.pending = None;
+        }
+        let mut races = 0;
+        loop {
+            let put = match &progress.landed {
+                Some(landed) if reverting => self.undo(&repo, branch, landed)?,
+                _ => {
+                    let workspace = Workspace::open(&self.queue.home, &self.place, false)?;
+                    let tip = workspace::target(&repo, self.job)?;
+                    if tip != base {
+                        return self.rebase(&workspace, tip);
+                    }
+                    self.land(&repo, &workspace, branch)?
+                }
+            };
+            match put {
+                Put::Landed(_) if reverting => return Ok(Outcome::Reverted),
+                Put::Landed(commit) => return Ok(Outcome::Landed { commit: Some(commit) }),
+                Put::Missed(error) if races == RACES => return Err(error),
+                Put::Missed(_) => races += 1,
+            }
+        }
+    }
+
+    /// What can pass by itself is tried again, and so is whatever left it unknown whether the branch has moved.
+    fn refusal(&self, error: &Error, reverting: bool) -> Outcome {
+        let can_pass = matches!(error.kind, Kind::Conflict | Kind::Trouble);
+        let retry = self.pending.is_some() || (can_pass && !reverting);
+        let text = match (retry, reverting) {
+            (false, _) => error.text(),
+            (true, false) => error.text().then(&say!("It then lands by itself.", "その後、自動で反映されます。")),
+            (true, true) => {
+                error.text().then(&say!("The undo then goes on by itself.", "その後、自動で元に戻します。"))
+            }
+        };
+        Outcome::Refused { reason: Reason::new(error.code, text), retry }
+    }
+
     /// Refuses if the task was cancelled, sent back, redirected or superseded while git was at work.
     fn expect_unchanged(&self, now: &Task) -> Result<()> {
         let intent = |task: &Task| {
@@ -98,77 +162,53 @@ impl Landing<'_> {
         Err(Error::conflict("superseded", say!("The task changed meanwhile.", "その間にタスクが変更されました。")))
     }
 
-    fn commits(&self) -> (&str, &str) {
+    fn commits(&self) -> (String, String) {
         let progress = &self.job.progress;
-        (progress.base.as_deref().unwrap_or_default(), progress.head.as_deref().unwrap_or_default())
+        (progress.base.clone().unwrap_or_default(), progress.head.clone().unwrap_or_default())
     }
 
-    /// The pending commit, if an earlier attempt got it onto the branch before it was cut short.
-    fn arrived(&self, repo: &Repo, branch: &str) -> Result<Option<String>> {
-        let Some(pending) = &self.job.progress.pending else { return Ok(None) };
-        Ok(repo.contains(branch, pending)?.then(|| pending.clone()))
+    fn rebase(&mut self, workspace: &Workspace, tip: String) -> Result<Outcome> {
+        let (base, head) = self.commits();
+        workspace.obtain(&tip)?;
+        let replayed = workspace.git.replay(&base, &head, &tip)?;
+        let head = workspace.commit_on(&tip, &replayed.tree)?;
+        let snapshot = workspace.describe(tip, head, self.job.check.as_deref())?;
+        workspace.keep(self.task.id, &snapshot.head)?;
+        self.diff = Some(snapshot.diff);
+        Ok(Outcome::Rebased {
+            base: snapshot.base,
+            head: snapshot.head,
+            change: snapshot.change,
+            conflicts: replayed.conflicts,
+        })
     }
 
-    fn land(&mut self) -> Result<Outcome> {
-        let Some(branch) = self.job.branch.as_deref().filter(|_| self.job.progress.has_change()) else {
-            return Ok(Outcome::Landed { commit: None });
-        };
-        let repo = Repo::expect(&self.place.root)?;
-        if let Some(commit) = self.arrived(&repo, branch)? {
-            return Ok(Outcome::Landed { commit: Some(commit) });
+    fn land(&mut self, repo: &Repo, workspace: &Workspace, branch: &str) -> Result<Put> {
+        let (base, head) = self.commits();
+        repo.git.fetch(&workspace.vault(), &head)?;
+        let changes = repo.changes(&base, &head)?;
+        repo.expect_clear(branch, &changes)?;
+        workspace.expect_filtered(repo, [&base, &head], &changes)?;
+        self.put(repo, branch, repo.commit(&head, &base, &brief::commit_message(self.task, self.job))?)
+    }
+
+    fn undo(&mut self, repo: &Repo, branch: &str, landed: &str) -> Result<Put> {
+        let tip = repo.expect_tip(branch)?;
+        let content = repo.without(landed, &tip)?;
+        let changes = repo.changes(&tip, &content)?;
+        // The person may have taken it out already.
+        if changes.is_empty() {
+            return Ok(Put::Landed(tip));
         }
-        let workspace = Workspace::open(&self.queue.home, &self.place, false)?;
-        let (tip, (base, head)) = (workspace::target(&repo, self.job)?, self.commits());
-        if tip != base {
-            workspace.obtain(&tip)?;
-            let replayed = workspace.git.replay(base, head, &tip)?;
-            let head = workspace.commit_on(&tip, &replayed.tree)?;
-            let snapshot = workspace.describe(tip, head, self.job.check.as_deref())?;
-            workspace.keep(self.task.id, &snapshot.head)?;
-            self.diff = Some(snapshot.diff);
-            return Ok(Outcome::Rebased {
-                base: snapshot.base,
-                head: snapshot.head,
-                change: snapshot.change,
-                conflicts: replayed.conflicts,
-            });
-        }
-        repo.git.fetch(&workspace.vault(), head)?;
-        let commit = self.put(&repo, branch, &tip, head, &brief::commit_message(self.task, self.job))?;
-        Ok(Outcome::Landed { commit: Some(commit) })
+        repo.expect_clear(branch, &changes)?;
+        let (id, title) = (self.task.id, clip(first_line(&self.task.title), 60));
+        let message = format!("Revert \"{title}\"\n\nThis reverts commit {landed}.\n\nOffpeak-Undo: {id}");
+        self.put(repo, branch, repo.commit(&content, &tip, &message)?)
     }
 
-    fn revert(&self) -> Result<Outcome> {
-        let progress = &self.job.progress;
-        let (Some(branch), Some(landed)) = (&self.job.branch, &progress.landed) else {
-            let (base, head) = self.commits();
-            return Workspace::open(&self.queue.home, &self.place, true)?
-                .revert(base, head, &progress.entangled)
-                .map(|()| Outcome::Reverted);
-        };
-        let repo = Repo::expect(&self.place.root)?;
-        if self.arrived(&repo, branch)?.is_none() {
-            let tip = repo.expect_tip(branch)?;
-            let content = repo.without(landed, &tip)?;
-            // The person may have taken it out already.
-            if !repo.git.changed(&tip, &content)?.is_empty() {
-                let (id, title) = (self.task.id, clip(first_line(&self.task.title), 60));
-                self.put(
-                    &repo,
-                    branch,
-                    &tip,
-                    &content,
-                    &format!("Revert \"{title}\"\n\nThis reverts commit {landed}.\n\nOffpeak-Undo: {id}"),
-                )?;
-            }
-        }
-        Ok(Outcome::Reverted)
-    }
-
-    /// Commits `content` on top of `tip`. The commit is stored as pending before the branch moves.
-    fn put(&self, repo: &Repo, branch: &str, tip: &str, content: &str, message: &str) -> Result<String> {
-        let checkout = repo.clear_way(branch, tip, content)?;
-        let commit = repo.commit(content, tip, message)?;
+    /// The commit is stored as pending before the branch moves, so that a restart can tell whether it got there.
+    fn put(&mut self, repo: &Repo, branch: &str, commit: String) -> Result<Put> {
+        let creates = self.job.branch_start.is_some() && repo.tip(branch)?.is_none();
         self.queue.store.write(|tx| {
             change_by_id(tx, self.task.id, |task, _| {
                 self.expect_unchanged(task)?;
@@ -176,7 +216,13 @@ impl Landing<'_> {
                 Ok(None)
             })
         })?;
-        repo.advance(branch, repo.tip(branch)?.map(|_| tip), &commit, checkout.as_ref(), self.lock)?;
-        Ok(commit)
+        self.pending = Some(commit.clone());
+        let refusal = self.advance(branch, &commit, creates).run(&self.queue.home)?;
+        self.pending = None;
+        Ok(refusal.map_or(Put::Landed(commit), |why| Put::Missed(Error::conflict("git_refused", why))))
+    }
+
+    fn advance(&self, branch: &str, commit: &str, creates: bool) -> Advance {
+        Advance { root: self.place.root.clone(), branch: branch.to_owned(), commit: commit.to_owned(), creates }
     }
 }

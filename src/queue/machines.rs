@@ -4,11 +4,12 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Queue, change, usage::Account};
+use super::{Queue, change};
 use crate::{
-    base::{Error, MINUTE, Result, Time},
+    base::{Result, Time, log},
+    schedule::{models::Models, trouble::Troubles},
     settings::Settings,
-    store::{CONNECTION_LOST, Record, Tx},
+    store::{Record, Tx},
     task::{Reason, Task},
 };
 
@@ -20,25 +21,19 @@ const SHARED_KEYS: [&str; 4] = ["quota.five_hour_cap", "quota.weekly_cap", "quot
 pub(super) struct Machine {
     pub name: String,
     pub account: String,
-    pub trouble: Option<Trouble>,
+    pub models: Models,
     /// The places of waiting tasks that this machine does not have.
     pub lacks: Vec<String>,
     /// The code of the hold that the person has been told about.
     pub reported: Option<String>,
+    /// When a part of its daemon last crashed, and how.
+    pub crashed: Option<(Time, crate::base::Text)>,
     /// When it last woke, and for how many seconds it had slept while work was waiting.
     pub slept: Option<(Time, i64)>,
 }
 
 impl Record for Machine {
     const KIND: &str = "machine";
-}
-
-/// Something wrong with a machine's surroundings. It holds that machine's queue and is tried again, ever more rarely.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(super) struct Trouble {
-    pub reason: Reason,
-    pub retry_at: Time,
-    failures: u32,
 }
 
 /// Until when a machine counts as present, by the database's clock.
@@ -91,8 +86,10 @@ impl Queue {
         let mut views = Vec::new();
         for (id, machine) in tx.each::<Machine>()? {
             let Presence { seen_at, until } = tx.get_or_default(&id)?;
-            let Machine { name, account, trouble, lacks, .. } = machine;
-            let (this, trouble) = (id == self.machine, trouble.map(|trouble| trouble.reason));
+            let Machine { name, account, lacks, .. } = machine;
+            let this = id == self.machine;
+            let mut holds = tx.get_or_default::<Troubles>(&id)?.holds.into_iter();
+            let trouble = holds.find(|hold| hold.is_shared() && hold.is_active(tx.now)).map(|hold| hold.reason);
             let present = if self.is_shared() { until > tx.now } else { this };
             views.push(MachineView { id, name, account, this, present, seen_at, trouble, lacks });
         }
@@ -106,38 +103,6 @@ impl Queue {
             machine.name = Some(settings.machine.name.clone()).filter(|name| !name.is_empty()).unwrap_or_else(host);
             machine.account.clone_from(&settings.machine.account);
             change(machine)
-        })
-    }
-
-    /// Notes trouble, or its absence. Only something that reached the model (`proved`) shows that all is well;
-    /// anything less shows only that the program is there.
-    pub(super) fn set_trouble(&self, tx: &mut Tx, error: Option<&Error>, proved: bool) -> Result<()> {
-        let now = tx.now;
-        self.update_machine(tx, |machine| match error {
-            // That it can be noted shows that it has passed.
-            Some(error) if error.code == CONNECTION_LOST => {}
-            Some(error) => {
-                let failures = machine.trouble.as_ref().map_or(0, |trouble| trouble.failures + 1);
-                let retry_at = now + (15 << failures.min(6)).min(15 * MINUTE);
-                machine.trouble = Some(Trouble { reason: error.into(), retry_at, failures });
-            }
-            None => drop(machine.trouble.take_if(|trouble| proved || trouble.reason.code == "no_agent")),
-        })
-    }
-
-    pub fn note_trouble(&self, error: Option<&Error>) -> Result<()> {
-        self.store.write(|tx| self.set_trouble(tx, error, true))
-    }
-
-    /// Forgets every machine's back-off, because the person has done something that may have helped.
-    pub(super) fn try_again(&self, tx: &mut Tx) -> Result<()> {
-        for (id, machine) in tx.each::<Machine>()?.into_iter().filter(|(_, machine)| machine.trouble.is_some()) {
-            tx.put(&id, &Machine { trouble: None, ..machine })?;
-        }
-        tx.update(&self.settings().machine.account, |account: &mut Account| {
-            if account.probe_failures > 0 {
-                (account.last_probe, account.probe_failures) = (None, 0);
-            }
         })
     }
 
@@ -159,7 +124,8 @@ impl Queue {
     /// person sits at may have no daemon. What fails here is tried again by the next command or heartbeat.
     pub fn catch_up(&self) {
         if self.is_shared() {
-            let _ = [self.supersede_lapsed_runs(), self.share_caps()];
+            log::failure("superseding lapsed runs", self.supersede_lapsed_runs());
+            log::failure("sharing the caps", self.share_caps());
         }
     }
 
@@ -222,7 +188,7 @@ impl Queue {
         match Settings::set(&self.home, &changes) {
             Ok(()) => self.store.write(|tx| tx.put(&self.machine, &Synced(shared))),
             // A machine that cannot take the account's caps must not run by its own.
-            Err(error) => self.note_trouble(Some(&error)),
+            Err(error) => self.note_trouble(&error),
         }
     }
 }

@@ -19,8 +19,10 @@ mod projects;
 mod publish;
 mod rounds;
 mod runs;
+mod selection;
 mod status;
 mod transfer;
+mod troubles;
 mod upkeep;
 mod usage;
 mod view;
@@ -34,21 +36,23 @@ use std::{
 
 pub use self::{
     access::Caller,
-    act::Action,
+    act::{Action, Request},
     add::NewTask,
     doctor::examine,
     edit::{Edit, Position},
     folders::SettingChange,
     json::TaskJson,
+    landing::LANDING_LOCK,
     listing::{Filter, Listing},
     machines::MachineView,
-    patrols::{PatrolAction, PatrolView},
+    patrols::{Definition, PatrolAction, PatrolView},
     plans::PlanRequest,
     projects::{
         NewProject, ProjectAction, ProjectFilter, ProjectView, Status as TaskStatus, Step as ProjectStep, TaskUpdate,
     },
     publish::Publication,
     runs::{Pause, RUNNER_LOCK, Turn},
+    selection::Selector,
     status::Status,
     transfer::{Format, contract_task},
     usage::Ask,
@@ -185,6 +189,14 @@ fn added() -> Event {
 /// Deletes a task with all that belongs to it.
 fn delete(tx: &mut Tx, task: &Task) -> Result<()> {
     task.expect_deletable()?;
+    if !task.after.is_empty() && task.state != crate::task::State::Done {
+        for dependant in tx.dependants(task.id)? {
+            change(tx, dependant, |dependant, _| {
+                dependant.inherit_links(task);
+                Ok(None)
+            })?;
+        }
+    }
     tx.remove(task)?;
     tx.drop_log(task.id)?;
     tx.set_diff(task.id, "")?;

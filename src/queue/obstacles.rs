@@ -4,6 +4,7 @@ use super::{MachineView, outlook::Outlook};
 use crate::{
     base::{Result, Text},
     say,
+    schedule::trouble::{Hold, Scope},
     store::Tx,
     task::{Place, Reason, State, Task, TaskId},
 };
@@ -29,6 +30,14 @@ pub(super) fn prerequisite_wait(tx: &mut Tx, task: &Task) -> Result<Option<Reaso
         return Ok(Some(Reason::new("after_dead", text)));
     }
     Ok(wait)
+}
+
+pub(super) fn folder_away(folder: &str) -> Reason {
+    let text = say!(
+        "The folder {folder} is not there. Its tasks go on when it is back; if it has moved, edit their folder",
+        "フォルダ {folder} が見つかりません。戻れば再開します。移動した場合はタスクのフォルダを編集してください"
+    );
+    Reason::new("no_folder", text)
 }
 
 impl Outlook {
@@ -68,14 +77,34 @@ impl Outlook {
         })
     }
 
-    /// In a shared queue, a machine leaves alone what it has no folder for. On its own, it fails the task by name.
+    /// Whether this machine has the folder right now.
     pub fn has(&self, place: &Place) -> bool {
-        !self.shared || self.settings.localise(place).is_some_and(|place| place.root.is_dir())
+        let local = self.settings.localise(place).or_else(|| (!self.shared).then(|| place.clone()));
+        local.is_some_and(|place| place.root.is_dir())
+    }
+
+    /// Trouble of the repository as a whole.
+    pub fn repository_hold(&self, place: &Place) -> Option<Reason> {
+        let scope = Scope::Repository(place.key());
+        self.holds.iter().find(|hold| hold.scope == scope && hold.is_active(self.now)).map(|hold| hold.reason.clone())
+    }
+
+    /// Trouble that keeps just this task back, once whatever it shares with others has been tried again.
+    pub fn own_hold(&self, task: &Task) -> Option<Reason> {
+        if self.holds.is_empty() || task.job.as_ref()?.urgent {
+            return None;
+        }
+        let subject = self.subject(task);
+        let is_its_own = |hold: &&Hold| !hold.is_shared() || !hold.is_active(self.now);
+        self.holds.iter().filter(is_its_own).find(|hold| hold.keeps(&subject, self.now)).map(|hold| hold.reason.clone())
     }
 
     /// Why a queue task cannot start here, whatever the gate says.
     pub fn blocker(&self, tx: &mut Tx, task: &Task) -> Result<Option<Reason>> {
-        Ok(prerequisite_wait(tx, task)?.or(self.landed_elsewhere(tx, task)?).or_else(|| self.obstacle(task)))
+        Ok(prerequisite_wait(tx, task)?
+            .or(self.landed_elsewhere(tx, task)?)
+            .or_else(|| self.obstacle(task))
+            .or_else(|| self.own_hold(task)))
     }
 
     /// A prerequisite's commit is only in the copy of the repository where it landed.
@@ -104,6 +133,9 @@ impl Outlook {
         if let Some(elsewhere) = job.progress.machine.as_deref().filter(|id| *id != self.machine_id) {
             return Some(self.elsewhere(elsewhere, task.id));
         }
+        if !self.has(place) && !self.shared {
+            return Some(folder_away(&place.key()));
+        }
         if !self.has(place) {
             let key = place.key();
             let able =
@@ -124,6 +156,9 @@ impl Outlook {
                     ),
                 ),
             });
+        }
+        if let Some(trouble) = self.repository_hold(place).filter(|_| !job.urgent) {
+            return Some(trouble);
         }
         // Work that has begun must be able to finish, and the person's "now" outranks a full tray.
         self.crowded(place, task.id)

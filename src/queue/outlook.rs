@@ -9,12 +9,13 @@ use super::{
     usage::{Account, PAID_MARGIN},
 };
 use crate::{
-    base::{Result, Text, Time, duration},
-    quota::{Gate, Limits, Wait, Why},
+    base::{MINUTE, Result, Text, Time, duration},
+    quota::{Gate, Limits, Seat, Wait, Why, paid_model_words},
     say,
+    schedule::trouble::{Hold, Scope, Subject},
     settings::Settings,
     store::{Obstacles, Tx},
-    task::{Job, Reason, State, Task},
+    task::{Job, Place, Reason, State, Task},
 };
 
 /// Everything that scheduling depends on, read at one moment.
@@ -30,6 +31,7 @@ pub(super) struct Outlook {
     pub machines: Vec<MachineView>,
     pub shared: bool,
     pub disk_full: bool,
+    pub holds: Vec<Hold>,
     /// Unfinished tasks that hold work somewhere.
     pub begun: Vec<Task>,
 }
@@ -40,13 +42,14 @@ impl Queue {
         let account: Account = tx.get_or_default(&settings.machine.account)?;
         let mut limits = settings.limits();
         if account.paid_extra && !settings.quota.allow_paid {
-            [&mut limits.five_hour_cap, &mut limits.weekly_cap, &mut limits.pause_at, &mut limits.spent_at]
+            [&mut limits.five_hour_cap, &mut limits.weekly_cap, &mut limits.pause_at]
                 .into_iter()
                 .for_each(|cap| *cap = cap.min(PAID_MARGIN));
         }
         Ok(Outlook {
             now: tx.now,
             zone: TimeZone::system(),
+            holds: self.holds(tx, &settings.machine.account)?,
             settings,
             limits,
             account,
@@ -72,8 +75,18 @@ impl Outlook {
         }
     }
 
-    pub fn model<'a>(&'a self, job: &'a Job) -> Option<&'a str> {
-        job.model_or(&self.settings.agent.model)
+    /// The model that `job` would run on in `place`, as far as is known.
+    pub fn model<'a>(&'a self, job: &'a Job, place: Option<&Place>) -> Option<&'a str> {
+        self.machine.models.actual(job.model_or(&self.settings.agent.model), &place.map(Place::key).unwrap_or_default())
+    }
+
+    pub fn subject(&self, task: &Task) -> Subject {
+        let model = task.job.as_deref().and_then(|job| self.model(job, task.place.as_ref()));
+        Subject {
+            task: task.id,
+            repository: task.place.as_ref().map(Place::key).unwrap_or_default(),
+            model: model.unwrap_or_default().to_owned(),
+        }
     }
 
     pub fn machine_named(&self, id: &str) -> Option<&MachineView> {
@@ -92,8 +105,10 @@ impl Outlook {
 
     /// What holds every task on this machine, short of the quota.
     pub fn hold(&self) -> Option<Reason> {
-        let trouble =
-            self.machine.trouble.as_ref().filter(|trouble| (1..=3600).contains(&(trouble.retry_at - self.now)));
+        let trouble = self
+            .holds
+            .iter()
+            .find(|hold| matches!(hold.scope, Scope::Machine | Scope::Account) && hold.is_active(self.now));
         let problem = self.settings.problem.clone().or_else(|| self.disk_full.then(crate::base::Error::disk_full));
         problem.as_ref().map(Reason::from).or(trouble.map(|trouble| trouble.reason.clone()))
     }
@@ -107,19 +122,61 @@ impl Outlook {
         })
     }
 
-    /// Why the gate keeps `job` from starting, or from going on if it is `running`.
-    pub fn closed_for(&self, job: &Job, running: bool) -> Option<Reason> {
+    /// Why any request, or any to `model`, would cost money.
+    pub fn billed(&self, model: Option<&str>) -> Option<Reason> {
+        let text = match (self.account.seat, model) {
+            _ if self.settings.quota.allow_paid => return None,
+            (Seat::Billed, _) => say!(
+                "This account has no usage windows, so every request is billed. Log in with a subscription, or set quota.allow_paid to true",
+                "このアカウントには使用量の枠がなく、すべてのリクエストが課金されます。サブスクリプションでログインするか、quota.allow_paid を true にしてください"
+            ),
+            (Seat::PerhapsBilled, _) => say!(
+                "This Enterprise seat may be billed for every request, and its usage cannot be read to find out. offpeak keeps trying; quota.allow_paid lets it run regardless",
+                "この Enterprise のシートは従量課金の可能性があり、使用量を取得できないため確認できません。取得を続けます。quota.allow_paid を true にすると実行します"
+            ),
+            (_, Some(model)) if self.account.paid_models.iter().any(|paid| paid == model) => paid_model_words(model),
+            _ => return None,
+        };
+        Some(Reason::new("would_pay", text))
+    }
+
+    /// A task that skips the gate still has to know whether going on would be paid for.
+    pub fn needs_reading_first(&self, job: &Job) -> bool {
+        let is_old = |at: Option<Time>| at.is_none_or(|at| self.now.abs_diff(at) > 10 * MINUTE as u64);
+        let Account { reading, last_probe, .. } = &self.account;
+        job.urgent
+            && job.progress.needs_quota()
+            && is_old(reading.as_ref().map(|reading| reading.at))
+            && is_old(*last_probe)
+    }
+
+    /// Why the gate keeps a task from starting, or from going on if it is `running`.
+    pub fn closed_for_task(&self, task: &Task, running: bool) -> Option<Reason> {
+        let job = task.job.as_deref()?;
+        self.closed_for(job, self.model(job, task.place.as_ref()), running)
+    }
+
+    /// Why the gate keeps a new task with no model of its own from starting.
+    pub fn closed(&self) -> Option<Reason> {
+        let job = Job::default();
+        self.closed_for(&job, self.model(&job, None), false)
+    }
+
+    pub fn closed_for(&self, job: &Job, model: Option<&str>, running: bool) -> Option<Reason> {
+        if let Some(billed) = self.billed(model).filter(|_| job.progress.needs_quota()) {
+            return Some(billed);
+        }
         if job.urgent {
             // Reaching the real limit is harmless, unless the account pays for going past it.
             let limits = Limits {
                 five_hour_cap: PAID_MARGIN,
                 weekly_cap: PAID_MARGIN,
                 pause_at: PAID_MARGIN,
-                spent_at: PAID_MARGIN,
+
                 pacing: false,
                 ..Limits::default()
             };
-            let wait = Gate { limits: &limits, ..self.gate() }.may_continue(self.model(job)).err();
+            let wait = Gate { limits: &limits, ..self.gate() }.may_continue(model).err();
             let costly = wait
                 .filter(|_| self.account.paid_extra && !self.settings.quota.allow_paid && job.progress.needs_quota());
             let costly = costly.map(|wait| Reason {
@@ -130,14 +187,19 @@ impl Outlook {
             return self.settings.problem.as_ref().map(Reason::from).or(costly);
         }
         let quota = || {
-            let verdict = if running {
-                self.gate().may_continue(self.model(job))
-            } else {
-                self.gate().may_start(self.model(job))
-            };
+            let verdict = if running { self.gate().may_continue(model) } else { self.gate().may_start(model) };
             verdict.err().filter(|_| job.progress.needs_quota()).map(|wait| self.explain(wait))
         };
-        self.paused().filter(|_| !job.progress.approved).or_else(|| self.hold().filter(|_| !running)).or_else(quota)
+        let model_hold = || {
+            let scope = Scope::Model(model.unwrap_or_default().to_owned());
+            let hold = self.holds.iter().find(|hold| hold.scope == scope && hold.is_active(self.now))?;
+            job.progress.needs_quota().then(|| hold.reason.clone())
+        };
+        self.paused()
+            .filter(|_| !job.progress.approved)
+            .or_else(|| self.hold().filter(|_| !running))
+            .or_else(model_hold)
+            .or_else(quota)
     }
 
     pub fn explain(&self, Wait { why, until }: Wait) -> Reason {
@@ -203,7 +265,9 @@ impl Outlook {
     /// Also gives the places of waiting tasks that this machine turned out to lack.
     pub fn first(&self, tx: &mut Tx, once_open: bool) -> Result<(Option<Task>, Vec<String>)> {
         const PAGE: i64 = 16;
-        let ordinary = self.closed_for(&Job::default(), false).filter(|reason| reason.code != "model_cap");
+        // No hold and no window is this model's.
+        let closed_for_any_model = |job: &Job| self.closed_for(job, Some("any"), false);
+        let ordinary = closed_for_any_model(&Job::default());
         let mut obstacles = Obstacles {
             machine: self.machine_id.clone(),
             gate_closed: !once_open && ordinary.is_some(),
@@ -216,17 +280,27 @@ impl Outlook {
                 return Ok((None, lacks));
             }
             for task in page {
-                let (Some(job), Some(place)) = (task.job.as_deref(), &task.place) else { continue };
-                let closed = self.closed_for(job, false).filter(|reason| !once_open || reason.code == "model_cap");
+                let (Some(job), Some(place)) = (task.job.as_deref(), &task.place) else {
+                    offset += 1;
+                    continue;
+                };
+                let closed = self.closed_for_task(&task, false).filter(|_| !self.needs_reading_first(job));
+                let is_the_models = closed.is_some() && closed != closed_for_any_model(job);
+                let closed = closed.filter(|_| !once_open || is_the_models);
                 // What stops one task stops all like it, so the query leaves those out from here on.
                 let (list, shared_cause) = match (self.obstacle(&task), closed) {
-                    (None, None) if self.landed_elsewhere(tx, &task)?.is_some() => (&mut obstacles.places, None),
-                    (None, None) => return Ok((Some(task), lacks)),
                     (Some(_), _) => (&mut obstacles.places, Some(place.key())),
-                    (None, Some(reason)) => (
-                        &mut obstacles.models,
-                        (reason.code == "model_cap").then(|| job.model.clone().unwrap_or_default()),
-                    ),
+                    (None, Some(_)) => {
+                        let is_alike = job.model.is_some() || !self.machine.models.varies_by_repository();
+                        (
+                            &mut obstacles.models,
+                            (is_the_models && is_alike).then(|| job.model.clone().unwrap_or_default()),
+                        )
+                    }
+                    _ if self.own_hold(&task).is_some() || self.landed_elsewhere(tx, &task)?.is_some() => {
+                        (&mut obstacles.places, None)
+                    }
+                    _ => return Ok((Some(task), lacks)),
                 };
                 offset += 1;
                 if let Some(cause) = shared_cause.filter(|cause| !list.contains(cause)) {

@@ -19,13 +19,12 @@ impl Record for Patrol {
 #[derive(Debug, Clone, Deserialize, schemars::JsonSchema)]
 #[serde(tag = "action", rename_all = "snake_case")]
 pub enum PatrolAction {
+    /// Defines a patrol. A name that is taken is refused.
+    Create(Definition),
     /// Defines a patrol, or changes one.
-    Set {
-        instructions: Option<String>,
-        kind: Option<Kind>,
-        pace: Option<String>,
-        anytime: Option<bool>,
-    },
+    Set(Definition),
+    /// Gives a built-in patrol its own instructions back.
+    Reset,
     /// Adds a target, or changes one.
     Target {
         dir: String,
@@ -51,6 +50,15 @@ pub enum PatrolAction {
         survey: Option<TaskId>,
     },
     Delete,
+}
+
+/// What is absent stays.
+#[derive(Debug, Clone, Default, Deserialize, schemars::JsonSchema)]
+pub struct Definition {
+    pub instructions: Option<String>,
+    pub kind: Option<Kind>,
+    pub pace: Option<String>,
+    pub anytime: Option<bool>,
 }
 
 pub struct PatrolView {
@@ -123,7 +131,7 @@ impl Queue {
                             "tasks_first",
                             say!("Due; ordinary tasks go first", "実行予定です。通常のタスクを先に実行します"),
                         ),
-                        _ => viewer.no_daemon().or_else(|| outlook.closed_for(&Default::default(), false)),
+                        _ => viewer.no_daemon().or_else(|| outlook.closed()),
                     });
                 let mut reason = viewer.worded(
                     reason.unwrap_or_else(|| Reason::new("starting", say!("Starting now", "まもなく開始します"))),
@@ -147,9 +155,33 @@ impl Queue {
             PatrolAction::Dismiss { survey } => {
                 self.change_patrol(name, |patrol, _| patrol.pick(survey, &[]).map(drop))?
             }
-            PatrolAction::Set { instructions, kind, pace, anytime } => {
-                let pace = typed::filled(pace.as_deref()).map(|pace| pace.parse()).transpose()?;
-                self.define_patrol(name, typed::filled(instructions.as_deref()), kind, pace, anytime)?;
+            PatrolAction::Create(definition) => {
+                if let Ok(Patrol { name, .. }) = self.store.read(|tx| self.patrol(tx, name)) {
+                    let message =
+                        say!("There is a patrol named {name} already.", "{name} というパトロールはすでにあります。");
+                    return Err(Error::conflict("patrol_exists", message).hint(say!(
+                        "Choose another name, or change that one.",
+                        "別の名前にするか、既存のものを変更してください。"
+                    )));
+                }
+                self.define_patrol(name, definition)?;
+            }
+            PatrolAction::Set(definition) => self.define_patrol(name, definition)?,
+            PatrolAction::Reset => {
+                let Patrol { instructions, kind, .. } = Patrol::named(&typed::keyword(name));
+                if instructions.is_empty() {
+                    return Err(Error::conflict(
+                        "not_built_in",
+                        say!(
+                            "Only a built-in patrol can be reset.",
+                            "初期状態に戻せるのは組み込みのパトロールだけです。"
+                        ),
+                    ));
+                }
+                self.define_patrol(
+                    name,
+                    Definition { instructions: Some(instructions), kind: Some(kind), ..Definition::default() },
+                )?;
             }
             PatrolAction::Target { dir, check, frequency } => {
                 let (place, check) = (self.place(&dir)?, add::command(check.as_deref())?);
@@ -180,14 +212,9 @@ impl Queue {
         Ok(None)
     }
 
-    fn define_patrol(
-        &self,
-        name: &str,
-        instructions: Option<String>,
-        kind: Option<Kind>,
-        pace: Option<Pace>,
-        anytime: Option<bool>,
-    ) -> Result<()> {
+    fn define_patrol(&self, name: &str, Definition { instructions, kind, pace, anytime }: Definition) -> Result<()> {
+        let instructions = typed::filled(instructions.as_deref());
+        let pace: Option<Pace> = typed::filled(pace.as_deref()).map(|pace| pace.parse()).transpose()?;
         let name = typed::keyword(name);
         limits::within(instructions.as_ref().map_or(0, String::len), limits::COMMAND_BYTES, || {
             say!("The text", "本文")

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::{NewProject, ProjectStep, Queue};
 use crate::{
-    agent::{Claude, Ending, Role},
+    agent::{self, Agent, Ending},
     base::{Error, Result, Text, limits, typed},
     planner::{self, Provider},
     say,
@@ -113,39 +113,39 @@ impl Queue {
 
     fn ask_claude(&self, model: Option<&str>, message: &str, schema: &Value) -> Result<Value> {
         let (settings, marker) = (self.settings(), random_token());
-        self.expect_unpaid(model)?;
-        let (claude, patience) =
-            (Claude { settings: &settings, marker: &marker, dir: &self.home.work }, settings.plan.timeout_seconds);
-        let report = claude.run_briefly(
-            Role::Thinker { schema: Some(schema) },
-            model,
-            message,
-            Duration::from_secs(patience),
-            &mut drop,
-        )?;
+        let (agent, patience) = (agent::open(&settings, &marker, &self.home.work), settings.plan.timeout_seconds);
+        self.expect_unpaid(agent.as_ref(), model)?;
+        let may_use = |actual: &str| self.expect_unpaid(agent.as_ref(), Some(actual));
+        let (report, usage) = agent.think(model, message, Some(schema), Duration::from_secs(patience), &may_use)?;
+        if usage.is_some() {
+            self.note_usage(usage, 0.0)?;
+        }
         match report.ending {
             Ending::Completed { structured, .. } => Ok(structured.unwrap_or_default()),
             Ending::Stopped => Err(planner::timed_out(patience)),
             Ending::Refused(error) => Err(Error::failed(error.code, error.text())),
-            Ending::Crashed(why) => Err(Error::failed("provider", why)),
+            Ending::Crashed(error) => Err(Error::failed("provider", error.text())),
             Ending::ConversationLost => Err(Error::failed(
                 "provider",
                 say!("The prompt and attachments are too long for the model.", "依頼と添付がモデルには長すぎます。"),
             )),
-            Ending::Limit => Err(Error::failed(
+            Ending::Limit => self.expect_unpaid(agent.as_ref(), model).and(Err(Error::failed(
                 "usage_limit",
                 say!("Claude's usage limit is reached (429).", "Claude の使用量が上限に達しています。"),
             )
-            .hint(say!("Try again after the reset.", "リセット後にやり直してください。"))),
+            .hint(say!("Try again after the reset.", "リセット後にやり直してください。")))),
         }
     }
 
-    fn expect_unpaid(&self, model: Option<&str>) -> Result<()> {
+    fn expect_unpaid(&self, agent: &dyn Agent, model: Option<&str>) -> Result<()> {
         let job = crate::task::Job { urgent: true, model: model.map(str::to_owned), ..Default::default() };
+        if self.store.read(|tx| self.outlook(tx))?.needs_reading_first(&job) {
+            self.note_probe(agent.probe())?;
+        }
         self.store.read(|tx| {
             let outlook = self.outlook(tx)?;
             outlook
-                .closed_for(&job, false)
+                .closed_for(&job, outlook.model(&job, None), false)
                 .map_or(Ok(()), |reason| Err(Error::conflict("would_pay", reason.sentence(outlook.now, &outlook.zone))))
         })
     }

@@ -15,7 +15,8 @@ use crate::{
     say,
     settings::random_token,
     store::{Record, Tx},
-    task::Place,
+    task::{Place, TaskId},
+    workspace::repo::Repo,
 };
 
 const KEPT_OUTPUT: usize = 64 * 1024;
@@ -46,6 +47,36 @@ impl Queue {
         Ok(found)
     }
 
+    /// Refuses while the checkout, which is what gets published, lacks one of the listed changes.
+    fn expect_checked_out(&self, place: &Place, listed: &[(TaskId, String)]) -> Result<()> {
+        let Some(repo) = Repo::at(&place.root) else { return Ok(()) };
+        for (id, title) in listed {
+            // What was done in place is in the folder, and of a deleted task only its commit's message is left.
+            let job = self.store.read(|tx| tx.find(*id))?.and_then(|task| task.job);
+            let trailer = format!("Offpeak-Task: {id}");
+            let is_there = match job.as_deref().map(|job| (&job.branch, &job.progress.landed)) {
+                Some((None, _)) => true,
+                Some((Some(_), Some(commit))) => repo.has_trailer("HEAD", &trailer)? || repo.has_change_of(commit)?,
+                Some((Some(branch), None)) => {
+                    repo.has_trailer("HEAD", &format!("Offpeak-Undo: {id}"))? || repo.is_up_to_date_with(branch)?
+                }
+                None => repo.has_trailer("HEAD", &trailer)? || !repo.has_trailer("--branches", &trailer)?,
+            };
+            if !is_there {
+                let root = place.root.display();
+                let message = say!(
+                    "The checkout in {root} lacks {id} ({title}), so nothing was published.",
+                    "{root} のチェックアウトに {id}（{title}）が含まれていないため、公開していません。"
+                );
+                return Err(Error::conflict("not_checked_out", message).hint(say!(
+                    "Check out the branch that it landed on, or merge it, and publish again.",
+                    "反映先のブランチをチェックアウトするかマージしてから、もう一度公開してください。"
+                )));
+            }
+        }
+        Ok(())
+    }
+
     /// Runs the folder's publish command in the person's checkout. With one target, `dir` may be left out.
     pub fn publish(&self, name: &str, dir: Option<&str>, show: &mut dyn FnMut(&str)) -> Result<Publication> {
         let mut patrol = self.store.read(|tx| self.patrol(tx, name))?;
@@ -67,6 +98,7 @@ impl Queue {
                 "設定してください: offpeak config set {setting} COMMAND"
             )));
         }
+        self.expect_checked_out(&place, &target.unpublished)?;
         let _turn = self.home.try_lock("publish")?.ok_or_else(|| {
             Error::conflict("publishing", say!("A publish is running already.", "すでに公開処理を実行中です。"))
         })?;
@@ -75,22 +107,28 @@ impl Queue {
         let mut publication = Publication { at: self.store.read(|tx| Ok(tx.now))?, ..Publication::default() };
         store(&publication)?;
         let (silence, mut stored) = (Duration::from_secs(settings.check.silence_seconds), Instant::now());
-        let ran = Shell { dir: &dir, marker: &random_token(), access: None, untrusted: false, env: &[], silence }.run(
-            &command,
-            &mut |line| {
-                if let Some(line) = line {
-                    show(line);
-                    let output = &mut publication.output;
-                    *output += &format!("{line}\n");
-                    output.drain(..output.floor_char_boundary(output.len().saturating_sub(KEPT_OUTPUT)));
-                }
-                if stored.elapsed() > Duration::from_millis(500) {
-                    stored = Instant::now();
-                    let _ = store(&publication);
-                }
-                ControlFlow::Continue(())
-            },
-        );
+        let ran = Shell {
+            dir: &dir,
+            marker: &random_token(),
+            access: None,
+            untrusted: false,
+            env: &[],
+            silence,
+            limit: Duration::MAX,
+        }
+        .run(&command, &mut |line| {
+            if let Some(line) = line {
+                show(line);
+                let output = &mut publication.output;
+                *output += &format!("{line}\n");
+                output.drain(..output.floor_char_boundary(output.len().saturating_sub(KEPT_OUTPUT)));
+            }
+            if stored.elapsed() > Duration::from_millis(500) {
+                stored = Instant::now();
+                let _ = store(&publication);
+            }
+            ControlFlow::Continue(())
+        });
         publication.succeeded = Some(matches!(&ran, Ok(Ran::Ended(run)) if run.passed()));
         store(&publication)?;
         if publication.succeeded == Some(true) {

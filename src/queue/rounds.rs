@@ -40,8 +40,11 @@ impl Outlook {
     }
 
     pub(super) fn upcoming<'a>(&self, patrol: &'a Patrol, by_hand: bool) -> Option<&'a Target> {
-        let is_free =
-            |target: &Target| self.day().can_visit(target) && self.crowded(&target.place, TaskId::default()).is_none();
+        let is_free = |target: &Target| {
+            self.day().can_visit(target)
+                && self.repository_hold(&target.place).is_none()
+                && self.crowded(&target.place, TaskId::default()).is_none()
+        };
         patrol.upcoming(&|target| self.has(&target.place) && (by_hand || is_free(target)))
     }
 }
@@ -79,10 +82,9 @@ impl Queue {
             Ok((patrol, target, self.patrols_in(tx)?))
         })?;
         let Some(target) = target else {
-            return if by_hand {
-                Err(crate::workspace::missing_folder(&patrol.targets[0].place.dir()))
-            } else {
-                Ok(None)
+            return match patrol.targets.first() {
+                Some(target) if by_hand => Err(crate::workspace::missing_folder(&target.place.dir())),
+                _ => Ok(None),
             };
         };
         let place = self.settings().localise(&target.place).unwrap_or(target.place.clone());

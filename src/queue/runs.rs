@@ -4,12 +4,12 @@ use std::path::{Path, PathBuf};
 
 use super::{Ask, Queue, change, change_by_id, outlook::Outlook};
 use crate::{
-    base::{MINUTE, Result, Text, Time, typed},
+    base::{Result, Text, Time, typed},
     process::confine::{self, Access},
     quota::Limits,
     settings::Settings,
     store::Tx,
-    task::{Event, Outcome, Place, Progress, Reason, State, Task, TaskId},
+    task::{Event, Outcome, Place, Progress, Reason, State, Task, TaskId, evidence::LeftOut},
     workspace::Snapshot,
 };
 
@@ -48,7 +48,9 @@ impl Queue {
                 outlook.first(tx, true).map(|(task, lacks)| (task, Some(lacks)))?
             };
             let turn = match (startable, only) {
-                (Some(task), _) if needs_reading_first(&outlook, &task) => Turn::Ask(Ask::Probe),
+                (Some(task), _) if task.job.as_ref().is_some_and(|job| outlook.needs_reading_first(job)) => {
+                    Turn::Ask(Ask::Probe)
+                }
                 (Some(task), _) if only.is_none() || task.rank() == 0 => Turn::Start(task.id),
                 (_, Some(_)) => Turn::Rest(None),
                 _ => self.idle_turn(tx, &outlook, waiting.as_ref())?,
@@ -69,8 +71,7 @@ impl Queue {
         if let Some(ask) = outlook.ask((waiting.is_some() || patrol.is_some()) && !outlook.control.paused) {
             return Ok(Turn::Ask(ask));
         }
-        let closed =
-            outlook.closed_for(waiting.and_then(|task| task.job.as_deref()).unwrap_or(&Default::default()), false);
+        let closed = waiting.map_or_else(|| outlook.closed(), |task| outlook.closed_for_task(task, false));
         Ok(match (patrol, closed) {
             (Some(name), None) => Turn::Patrol(name),
             (patrol, closed) => {
@@ -84,9 +85,8 @@ impl Queue {
         self.store.read(|tx| {
             let (task, outlook) = (tx.task(id)?, self.outlook(tx)?);
             let Some(job) = task.job.as_deref() else { return Ok(false) };
-            let obstacle = outlook.blocker(tx, &task)?.or(outlook.closed_for(job, false));
-            let is_free =
-                obstacle.is_none_or(|reason| reason.code == "other_machine") || needs_reading_first(&outlook, &task);
+            let closed = outlook.closed_for_task(&task, false).filter(|_| !outlook.needs_reading_first(job));
+            let is_free = outlook.blocker(tx, &task)?.or(closed).is_none_or(|reason| reason.code == "other_machine");
             Ok(job.progress.lease.is_some() || (task.state == State::Queued && task.rank() == 0 && is_free))
         })
     }
@@ -141,7 +141,11 @@ impl Queue {
     pub fn report(&self, id: TaskId, marker: &str, outcome: Outcome) -> Result<Task> {
         let policy = self.settings().policy();
         self.under_lease(id, marker, |task, tx| {
-            let event = (task.state == State::Running).then(|| task.advance(outcome, policy)).transpose()?;
+            let mut event = None;
+            if task.state == State::Running {
+                let outcome = self.attribute(tx, task, outcome)?;
+                event = Some(task.advance(outcome, policy)?);
+            }
             // In one write with the outcome, so that whoever sees the new state can act on it at once.
             if task.state != State::Running && task.progress().is_some_and(|progress| !progress.unsaved) {
                 task.end_lease(tx.now);
@@ -167,9 +171,11 @@ impl Queue {
         })
     }
 
-    pub fn save_work(&self, id: TaskId, marker: &str, Snapshot { base, head, change, diff }: Snapshot) -> Result<Task> {
+    pub fn save_work(&self, id: TaskId, marker: &str, snapshot: Snapshot, left_out: Option<LeftOut>) -> Result<Task> {
+        let Snapshot { base, head, change, diff } = snapshot;
         self.under_lease(id, marker, |task, tx| {
             task.save_work(base, head, change)?;
+            task.job_mut()?.progress.evidence.left_out = left_out;
             tx.set_diff(id, &diff).map(|()| None)
         })
     }
@@ -185,17 +191,21 @@ impl Queue {
     pub fn pause(&self, id: TaskId, marker: &str, starting: bool) -> Result<Option<Pause>> {
         self.store.read(|tx| {
             let task = tx.find(id)?.filter(|task| task.state == State::Running && task.expect_lease(marker).is_ok());
-            let Some(job) = task.and_then(|task| task.job) else { return Ok(Some(Pause::Gone)) };
+            let Some(task) = task else { return Ok(Some(Pause::Gone)) };
             let outlook = self.outlook(tx)?;
             let word = |reason: Reason| Pause::Because(reason.sentence(outlook.now, &outlook.zone));
-            Ok(outlook.closed_for(&job, !starting).map(word))
+            Ok(outlook.closed_for_task(&task, !starting).map(word))
         })
     }
 
-    /// Whether the gate now keeps an ordinary task of this model waiting.
-    pub fn gate_is_shut(&self, model: Option<&str>) -> Result<bool> {
+    /// Whether the gate now keeps a task like this one waiting.
+    pub fn gate_is_shut(&self, task: &Task) -> Result<bool> {
         self.store.read(|tx| {
             let outlook = self.outlook(tx)?;
+            let model = task.job.as_deref().and_then(|job| outlook.model(job, task.place.as_ref()));
+            if outlook.billed(model).is_some() {
+                return Ok(true);
+            }
             let limits = Limits { hours: Default::default(), ..outlook.limits.clone() };
             Ok(crate::quota::Gate { limits: &limits, ..outlook.gate() }
                 .may_start(model)
@@ -233,11 +243,4 @@ impl Queue {
             hosts: [settings.agent.allow_hosts.clone(), folder.allow_hosts].concat(),
         }
     }
-}
-
-/// A task that skips the gate still has to know whether going on would be paid for.
-fn needs_reading_first(outlook: &Outlook, task: &Task) -> bool {
-    let is_old = |at: Option<Time>| at.is_none_or(|at| (outlook.now - at).abs() > 10 * MINUTE);
-    let spends = task.job.as_ref().is_some_and(|job| job.urgent && job.progress.needs_quota());
-    spends && is_old(outlook.account.reading.as_ref().map(|reading| reading.at)) && is_old(outlook.account.last_probe)
 }

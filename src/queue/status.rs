@@ -83,6 +83,9 @@ impl Queue {
 
 fn summary(tx: &mut Tx, viewer: &Viewer, running: &[TaskView], next: Option<&TaskView>) -> Result<Reason> {
     let outlook = &viewer.outlook;
+    if let Some(suspended) = &viewer.suspended {
+        return Ok(suspended.clone());
+    }
     if let Some(view) = running.first() {
         let (id, Text { en, ja }) = (view.task.id, view.phase().unwrap_or_default());
         return Ok(view
@@ -99,7 +102,7 @@ fn summary(tx: &mut Tx, viewer: &Viewer, running: &[TaskView], next: Option<&Tas
     }
     let among = Among { audience: Some(Audience::Queue), ..Among::default() };
     if let Some(task) = tx.in_line(State::Queued, &among, 0, 1)?.pop() {
-        let reason = outlook.blocker(tx, &task)?.or(task.job.as_deref().and_then(|job| outlook.closed_for(job, false)));
+        let reason = outlook.blocker(tx, &task)?.or(outlook.closed_for_task(&task, false));
         let (id, reason) = (
             task.id,
             viewer

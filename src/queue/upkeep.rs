@@ -2,13 +2,14 @@
 
 use std::time::Duration;
 
-use super::{Queue, change};
+use super::{LANDING_LOCK, Queue, change, obstacles::folder_away, projects::Bin};
 use crate::{
     base::{DAY, MINUTE, Result},
     say,
+    schedule::trouble::{Scope, Troubles},
     store::{Among, Record},
     task::{Audience, Event, Reason, State, Task, TaskId},
-    workspace,
+    workspace::{self, Needs},
 };
 
 /// Waits that end only when a person does something, and that no other notice has told them of.
@@ -20,6 +21,10 @@ struct Notified(i64);
 impl Record for Notified {
     const KIND: &str = "local:notified";
     const IS_NEWS: bool = false;
+}
+
+fn stuck_notice(reason: &Reason) -> Event {
+    Event::notable("stuck", say!("The queue is stuck.", "キューが止まっています。").then(&reason.text))
 }
 
 impl Queue {
@@ -54,28 +59,29 @@ impl Queue {
 
     /// Raises one notice when tasks wait for something that will not pass by itself.
     pub fn notice_if_stuck(&self) -> Result<()> {
+        self.notice_holds()?;
         let (stuck, reported) = self.store.read(|tx| {
             let outlook = self.outlook(tx)?;
             let among = Among { audience: Some(Audience::Queue), ..Among::default() };
-            let first = tx.in_line(State::Queued, &among, 0, 1)?.pop().filter(|_| !outlook.control.paused);
-            let trouble = outlook.settings.problem.as_ref().map(Reason::from).or(outlook
-                .machine
-                .trouble
-                .clone()
-                .map(|trouble| trouble.reason));
-            let stuck = match (first, trouble) {
-                (None, _) => None,
-                (Some(_), Some(trouble)) => Some(trouble),
-                (Some(task), None) => match outlook.first(tx, true)?.0.and_then(|next| next.job) {
-                    Some(job) => {
-                        let gave_up = outlook.account.probe_failures > 0
-                            && outlook.account.last_ping.is_some_and(|ping| outlook.now - ping < 30 * MINUTE);
-                        outlook.closed_for(&job, false).filter(|reason| reason.code == "usage_unknown" && gave_up)
-                    }
-                    None => outlook.blocker(tx, &task)?.filter(|reason| STUCK.contains(&&*reason.code)),
-                },
+            let Some(task) = tx.in_line(State::Queued, &among, 0, 1)?.pop().filter(|_| !outlook.control.paused) else {
+                return Ok((self.suspended(), outlook.machine.reported));
             };
-            Ok((stuck, outlook.machine.reported))
+            let (next, lacks) = outlook.first(tx, true)?;
+            let gave_up = outlook.account.probe_failures > 0
+                && outlook.account.last_ping.is_some_and(|ping| outlook.now - ping < 30 * MINUTE);
+            let is_stuck = |reason: &Reason| {
+                let is_for_good = reason.code == "would_pay"
+                    && reason.until.is_none()
+                    && outlook.holds.iter().all(|hold| hold.reason != *reason);
+                STUCK.contains(&&*reason.code) || is_for_good || (reason.code == "usage_unknown" && gave_up)
+            };
+            let wait = match &next {
+                Some(next) => outlook.closed_for_task(next, false),
+                None => outlook.blocker(tx, &task)?.or(outlook.closed_for_task(&task, false)),
+            };
+            let away = lacks.first().filter(|_| !outlook.shared).map(|folder| folder_away(folder));
+            let problem = outlook.settings.problem.as_ref().map(Reason::from);
+            Ok((self.suspended().or(problem).or(away).or(wait.filter(is_stuck)), outlook.machine.reported))
         })?;
         let code = stuck.as_ref().map(|reason| reason.code.clone());
         if code == reported || (code.is_none() && self.home.is_locked(super::RUNNER_LOCK)) {
@@ -83,12 +89,30 @@ impl Queue {
         }
         self.store.write(|tx| {
             self.update_machine(tx, |machine| machine.reported = code)?;
-            stuck.map_or(Ok(()), |reason| {
-                tx.record(
-                    None,
-                    Event::notable("stuck", say!("The queue is stuck.", "キューが止まっています。").then(&reason.text)),
-                )
-            })
+            stuck.map_or(Ok(()), |reason| tx.record(None, stuck_notice(&reason)))
+        })
+    }
+
+    /// Raises one notice for each hold, once there is a task for it to hold.
+    fn notice_holds(&self) -> Result<()> {
+        let is_due = self.store.read(|tx| {
+            let is_new =
+                tx.get_or_default::<Troubles>(&self.machine)?.holds.iter().any(|hold| hold.deserves_notice(tx.now));
+            Ok(is_new && tx.tally(Some(Audience::Queue), None)?.of(&[State::Queued]) > 0)
+        })?;
+        if !is_due {
+            return Ok(());
+        }
+        self.store.write(|tx| {
+            let mut troubles: Troubles = tx.get_or_default(&self.machine)?;
+            for hold in &mut troubles.holds {
+                if hold.deserves_notice(tx.now) {
+                    hold.reported = true;
+                    let task = if let Scope::Task(id) = hold.scope { Some(id) } else { None };
+                    tx.record(task, stuck_notice(&hold.reason))?;
+                }
+            }
+            tx.put(&self.machine, &troubles)
         })
     }
 
@@ -124,14 +148,24 @@ impl Queue {
             self.store.write(|tx| tx.drop_log(id))?;
         }
         self.store.write(|tx| tx.drop_samples(tx.now - 365 * DAY))?;
-        let _turn = self.home.lock("landing")?;
+        let _turn = self.home.lock(LANDING_LOCK)?;
         workspace::tidy(&self.home, Duration::from_secs(keep.unsigned_abs()), &|id| {
             self.store.read(|tx| {
-                // An id that this store never issued belongs to another store, whose work is not ours to drop.
-                let Some(task) = tx.find(id)? else { return Ok(!tx.was_used(id)?) };
+                let mut task = tx.find(id)?;
+                if task.is_none() {
+                    // A deleted project can be restored, with all of its work.
+                    task = tx.each::<Bin>()?.into_iter().flat_map(|(_, bin)| bin.0).find(|task| task.id == id);
+                }
+                let Some(task) = task else {
+                    // An id that this store never issued belongs to another store, whose work is not ours to drop.
+                    let is_foreign = !tx.was_used(id)?;
+                    return Ok(Needs { commits: is_foreign, left_out: is_foreign });
+                };
                 let is_old = task.ended_at.is_some_and(|ended| tx.now - ended > keep);
-                let landed = task.state == State::Done && task.job.as_ref().is_some_and(|job| !job.in_place());
-                Ok(!(landed || (is_old && (task.state == State::Done || task.was_thrown_away()))))
+                let is_done = task.state == State::Done;
+                let landed = is_done && task.job.as_ref().is_some_and(|job| !job.in_place());
+                let left_out = !(is_old && task.was_thrown_away());
+                Ok(Needs { commits: left_out && !landed && !(is_old && is_done), left_out })
             })
         })
     }

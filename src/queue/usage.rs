@@ -4,14 +4,15 @@ use serde::{Deserialize, Serialize};
 
 use super::{Queue, machines::Machine, outlook::Outlook};
 use crate::{
-    agent::UsageNews,
     base::{Error, MINUTE, Result, Text, Time},
     quota::{
-        Habits, Reading, Sample, Wait, Why,
+        Habits, Probe, Reading, Sample, Seat, UsageNews, Wait, Why,
         simulate::{Figures, Trace, replay},
     },
     say,
+    schedule::trouble::Subject,
     store::{Record, Tx},
+    task::{Place, Step, Task},
 };
 
 const PING_EVERY: i64 = 30 * MINUTE;
@@ -24,6 +25,9 @@ pub(super) struct Account {
     pub reading: Option<Reading>,
     pub habits: Habits,
     pub paid_extra: bool,
+    pub seat: Seat,
+    /// The models that were billed while their windows had room.
+    pub paid_models: Vec<String>,
     pub queue_dollars: f64,
     pub runs_finished: u64,
     pub last_probe: Option<Time>,
@@ -49,8 +53,14 @@ pub enum Ask {
 
 impl Account {
     /// Windows that the news leaves out are kept, but the reading is only as fresh as its older main window.
-    fn hear(&mut self, news: UsageNews, now: Time) {
+    fn hear(&mut self, news: UsageNews, allow_paid: bool, now: Time) {
         self.paid_extra = news.paid_extra.unwrap_or(self.paid_extra);
+        match &news.model_is_paid {
+            Some((model, true)) if !self.paid_models.contains(model) => self.paid_models.push(model.clone()),
+            // Only a person's leave to pay can lead to a response that shows the model to be free again.
+            Some((model, false)) if allow_paid => self.paid_models.retain(|paid| paid != model),
+            _ => {}
+        }
         let (old, whole) = (self.reading.take(), news.is_whole());
         let mut models = old.as_ref().map(|old| old.models.clone()).unwrap_or_default();
         models.retain(|known| {
@@ -61,6 +71,30 @@ impl Account {
         let weekly = news.weekly.or(old.as_ref().map(|old| old.weekly));
         let at = old.filter(|_| !whole).map_or(now, |old| old.at);
         self.reading = five_hour.zip(weekly).map(|(five_hour, weekly)| Reading { at, five_hour, weekly, models });
+    }
+}
+
+impl Account {
+    fn hear_probe(&mut self, probe: Probe, now: Time) {
+        self.last_probe = Some(now);
+        let is_certain = matches!(probe.seat, Seat::Subscription | Seat::Billed);
+        if is_certain || (probe.seat == Seat::PerhapsBilled && self.seat == Seat::Unknown && self.reading.is_none()) {
+            self.seat = probe.seat;
+        }
+        match probe.usage {
+            Ok(news) => {
+                // With extra usage off, no model can be billed.
+                if news.paid_extra == Some(false) {
+                    self.paid_models.clear();
+                }
+                self.probe_failures = 0;
+                self.hear(news, false, now);
+            }
+            Err(why) => {
+                self.probe_failures = self.probe_failures.saturating_add(1);
+                self.unknown_because = Some(why);
+            }
+        }
     }
 }
 
@@ -75,7 +109,8 @@ impl Outlook {
         let in_the_dark =
             matches!(gate.may_start(None), Err(Wait { why: Why::UsageUnknown | Why::UsageStale { .. }, .. }));
         let rested = last_ping.is_none_or(|last| (self.now - last).abs() >= PING_EVERY);
-        (waiting && in_the_dark && probe_failures > 0 && rested).then_some(Ask::Ping)
+        let is_free = self.billed(None).is_none();
+        (waiting && in_the_dark && probe_failures > 0 && rested && is_free).then_some(Ask::Ping)
     }
 }
 
@@ -102,39 +137,73 @@ impl Queue {
         tx.put(&name, &account)
     }
 
-    /// Records what a probe or a ping gave.
-    pub fn note_answer(&self, ask: Ask, answer: Result<Result<UsageNews, Text>>, dollars: f64) -> Result<()> {
+    /// Refuses a model whose use would cost money.
+    pub fn expect_free(&self, model: &str) -> Result<()> {
+        let billed = self.store.read(|tx| self.outlook(tx))?.billed(Some(model));
+        billed.map_or(Ok(()), |reason| Err(Error::trouble("would_pay", reason.text)))
+    }
+
+    pub fn note_probe(&self, probe: Result<Probe>) -> Result<()> {
         self.store.write(|tx| {
-            let (now, trouble) = (tx.now, answer.as_ref().err().cloned());
+            let now = tx.now;
+            let probe = match probe {
+                Ok(probe) => {
+                    // An answer shows that the program is there, and no more.
+                    let is_mended = |code: &str| matches!(code, "no_agent" | "agent_too_old");
+                    self.update_troubles(tx, |troubles| troubles.holds.retain(|hold| !is_mended(&hold.reason.code)))?;
+                    probe
+                }
+                Err(error) => {
+                    self.hold_for(tx, &error)?;
+                    Probe { usage: Err(error.message.clone()), seat: Seat::Unknown, default_model: None }
+                }
+            };
+            if let Some(model) = probe.default_model.clone() {
+                self.update_machine(tx, |machine| machine.models.learn_default(model))?;
+            }
+            self.sample(tx, |account| account.hear_probe(probe, now))
+        })
+    }
+
+    /// Records what a one-turn run heard, and what it cost.
+    pub fn note_ping(&self, ping: Result<(Option<UsageNews>, f64)>) -> Result<()> {
+        let allow_paid = self.settings().quota.allow_paid;
+        self.store.write(|tx| {
+            let now = tx.now;
+            // One that was refused cost nothing, and the hold has its own back-off.
+            let (news, dollars) = match &ping {
+                Ok(heard) => heard.clone(),
+                Err(error) => return self.hold_for(tx, error),
+            };
+            self.update_troubles(tx, |troubles| troubles.clear(&Subject::default(), Step::Work, now))?;
             self.sample(tx, |account| {
                 account.queue_dollars += dollars;
-                let answer = answer.unwrap_or_else(|error| Err(error.message.clone()));
-                match (ask, &trouble) {
-                    (Ask::Probe, _) => {
-                        account.last_probe = Some(now);
-                        account.probe_failures = if answer.is_ok() { 0 } else { account.probe_failures + 1 };
-                    }
-                    // A ping that was refused cost nothing, and the trouble has its own back-off.
-                    (Ask::Ping, Some(_)) => {}
-                    (Ask::Ping, None) => account.last_ping = Some(now),
+                account.last_ping = Some(now);
+                if let Some(news) = news {
+                    account.hear(news, allow_paid, now);
                 }
-                match answer {
-                    Ok(news) => account.hear(news, now),
-                    Err(why) if ask == Ask::Probe => account.unknown_because = Some(why),
-                    Err(_) => {}
-                }
-            })?;
-            self.set_trouble(tx, trouble.as_ref(), ask == Ask::Ping)
+            })
         })
+    }
+
+    /// Records the model that a task's agent is about to run on.
+    pub fn note_model(&self, task: &Task, actual: &str) -> Result<()> {
+        let settings = self.settings();
+        let named = task.job.as_ref().and_then(|job| job.model_or(&settings.agent.model));
+        let repository = task.place.as_ref().map(Place::key).unwrap_or_default();
+        self.store.write(|tx| self.update_machine(tx, |machine| machine.models.learn(named, &repository, actual)))
     }
 
     /// Records what a run heard, or what it has just cost.
     pub fn note_usage(&self, news: Option<UsageNews>, dollars: f64) -> Result<()> {
+        let allow_paid = self.settings().quota.allow_paid;
         self.store.write(|tx| {
             let now = tx.now;
             self.sample(tx, |account| {
                 (account.queue_dollars, account.ran) = (account.queue_dollars + dollars, true);
-                news.into_iter().for_each(|news| account.hear(news, now));
+                if let Some(news) = news {
+                    account.hear(news, allow_paid, now);
+                }
             })
         })
     }

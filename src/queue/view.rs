@@ -29,6 +29,7 @@ pub(super) struct Viewer<'a> {
     pub outlook: Outlook,
     pub next: Option<Task>,
     pub daemon: bool,
+    pub suspended: Option<Reason>,
 }
 
 impl Queue {
@@ -39,7 +40,18 @@ impl Queue {
             startable => startable,
         };
         let daemon = self.daemon_runs() || (outlook.shared && outlook.machines.iter().any(|machine| machine.present));
-        Ok(Viewer { queue: self, outlook, next, daemon })
+        Ok(Viewer { queue: self, outlook, next, daemon, suspended: self.suspended() })
+    }
+
+    /// Why nothing moves, if the process that runs this machine's tasks has been stopped, as by Ctrl-Z.
+    pub(super) fn suspended(&self) -> Option<Reason> {
+        let holders = [super::RUNNER_LOCK, super::DAEMON_LOCK].map(|lock| self.home.lock_holder(lock));
+        let pid = holders.into_iter().flatten().find(|pid| crate::process::is_suspended(*pid))?;
+        let text = say!(
+            "offpeak (process {pid}) is suspended, as by Ctrl-Z. Type fg in its terminal, or run: kill -CONT {pid}",
+            "offpeak（プロセス {pid}）が Ctrl-Z などで一時停止しています。その端末で fg と入力するか、kill -CONT {pid} を実行してください"
+        );
+        Some(Reason::new("suspended", text))
     }
 
     pub fn view(&self, id: TaskId) -> Result<TaskView> {
@@ -93,13 +105,31 @@ impl Viewer<'_> {
         let progress = &job.progress;
         let elsewhere = progress.machine.as_deref().filter(|id| *id != outlook.machine_id);
         Ok(match task.state {
-            State::Queued => outlook.blocker(tx, task)?.or_else(|| Some(self.turn(task, next))),
+            State::Queued => {
+                outlook.blocker(tx, task)?.or(self.suspended.clone()).or_else(|| Some(self.turn(task, next)))
+            }
+            _ if self.suspended.is_some() && elsewhere.is_none() && progress.lease.is_some() => self.suspended.clone(),
+            State::Failed | State::Cancelled if task.has_edits_in_place() => task.reason.clone().map(|reason| {
+                let edits = say!(
+                    "Its edits are still in your folder; discard takes them out",
+                    "編集はフォルダに残っています。「破棄」で取り除けます"
+                );
+                Reason { text: reason.text.then(&edits), ..reason }
+            }),
             State::Running if elsewhere.is_none() && !self.queue.home.is_locked(super::runs::RUNNER_LOCK) => {
                 let text = say!(
                     "Interrupted; it continues when offpeak serve or offpeak run starts",
                     "中断されています。offpeak serve か offpeak run で再開します"
                 );
                 outlook.hold().filter(|_| self.queue.daemon_runs()).or(Some(Reason::new("interrupted", text)))
+            }
+            State::Running if let Some(since) = progress.slow_since => {
+                let Text { en, ja } = duration(outlook.now - since);
+                let text = say!(
+                    "A command has been running for {en}, well past its usual time; it is ended if it goes on",
+                    "コマンドが {ja}動き続けており、通常の時間を大きく超えています。このまま続くと終了します"
+                );
+                Some(Reason::new("slow", text))
             }
             State::Running => progress.silent_since.map(|since| {
                 let Text { en, ja } = duration(outlook.now - since);
@@ -129,12 +159,15 @@ impl Viewer<'_> {
     /// Why a task that nothing of its own holds back has not started.
     fn turn(&self, task: &Task, next: bool) -> Reason {
         let outlook = &self.outlook;
-        let closed = task.job.as_deref().and_then(|job| outlook.closed_for(job, false));
+        let closed = outlook.closed_for_task(task, false);
         // With no daemon to read it, unknown usage is not the news.
         let unattended = self.no_daemon().filter(|_| outlook.occupant().is_none()).or_else(|| self.only_here(task));
         // Nor would a daemon, or running it now, get past trouble.
-        let trouble =
-            closed.clone().filter(|reason| reason.code == "would_pay" || outlook.hold().as_ref() == Some(reason));
+        let trouble = closed.clone().filter(|reason| {
+            reason.code == "would_pay"
+                || outlook.hold().as_ref() == Some(reason)
+                || outlook.holds.iter().any(|hold| hold.reason == *reason)
+        });
         if let (Some(trouble), Some(unattended)) = (trouble, &unattended) {
             return Reason { text: self.worded(trouble.clone()).text.then(&unattended.text), until: None, ..trouble };
         }

@@ -6,7 +6,7 @@ use tokio::sync::{mpsc, oneshot};
 
 use super::{Queue, add::insert, added, change, obstacles::prerequisite_wait, projects};
 use crate::{
-    base::{Error, Result, typed},
+    base::{Error, Result, panics, typed},
     say,
     store::{Lane, Tx},
     task::{Place, Priority, ProjectId, State, Tally, Task, TaskId, Wording},
@@ -54,12 +54,15 @@ impl Desk {
                 let mut batch: Vec<_> = std::iter::once(first).chain(others).collect();
                 // A task must not be given to a caller that has hung up.
                 batch.retain(|(_, order, reply)| !(matches!(order, Order::Take { .. }) && reply.is_closed()));
-                if let Some(results) = queue.serve_at_once(&batch) {
+                // A panic is this batch's error, and the desk stays open.
+                if let Some(results) =
+                    panics::catch(|| queue.serve_at_once(&batch)).unwrap_or_else(|bug| Some(Err(bug)))
+                {
                     answer(batch, results);
                 } else {
                     let queue = queue.clone();
                     let _ = tokio::task::spawn_blocking(move || {
-                        let results = queue.serve(&batch);
+                        let results = panics::catch(|| queue.serve(&batch)).flatten();
                         answer(batch, results);
                     })
                     .await;

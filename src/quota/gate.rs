@@ -16,22 +16,14 @@ pub struct Limits {
     pub five_hour_cap: f64,
     pub weekly_cap: f64,
     pub pause_at: f64,
-    /// Where a window counts as spent: short of 100 if going past it would cost money.
-    pub spent_at: f64,
+
     pub pacing: bool,
     pub hours: Hours,
 }
 
 impl Default for Limits {
     fn default() -> Self {
-        Limits {
-            five_hour_cap: 50.0,
-            weekly_cap: 80.0,
-            pause_at: 90.0,
-            spent_at: 100.0,
-            pacing: true,
-            hours: Hours::default(),
-        }
+        Limits { five_hour_cap: 50.0, weekly_cap: 80.0, pause_at: 90.0, pacing: true, hours: Hours::default() }
     }
 }
 
@@ -69,7 +61,7 @@ pub struct Gate<'a> {
 }
 
 impl Gate<'_> {
-    /// May a task start, or a paused one continue? `model` is `None` when Claude Code chooses it.
+    /// May a task start, or a paused one continue? With no `model`, no model's own window counts.
     pub fn may_start(&self, model: Option<&str>) -> Result<(), Wait> {
         self.may_start_unless(self.model_cap(model, self.limits.weekly_cap))
     }
@@ -141,11 +133,8 @@ impl Gate<'_> {
     }
 
     fn model_cap(&self, model: Option<&str>, cap: f64) -> Option<Wait> {
-        let name = model.map(str::to_lowercase);
-        // An unnamed model may be any of them, but only a window that is spent is worth holding every task for.
-        let cap = if name.is_some() { cap } else { self.limits.spent_at };
-        let windows = self.reading?.models.iter();
-        let applying = windows.filter(|scoped| name.as_ref().is_none_or(|name| name.contains(&scoped.model)));
+        let model = model?;
+        let applying = self.reading?.models.iter().filter(|scoped| scoped.counts(model));
         longest(applying.map(|scoped| {
             self.capped(&scoped.window, cap, |used| Why::ModelCap { model: scoped.model.clone(), used, cap })
         }))

@@ -11,6 +11,7 @@ mod gate;
 mod habits;
 mod hours;
 mod meter;
+mod news;
 mod pacer;
 mod probe;
 mod reading;
@@ -23,6 +24,7 @@ pub use chart::{OutlookPoint, WeekChart};
 pub use gate::{Gate, Limits, Wait, Why};
 pub use habits::Habits;
 pub use hours::Hours;
+pub use news::{Probe, Seat, UsageNews, paid_model_words};
 pub use reading::{ModelWindow, Reading, Sample, Window};
 pub use week::{ChartPoint, WeekSummary};
 

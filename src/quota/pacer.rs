@@ -145,7 +145,8 @@ impl<'a> Pacer<'a> {
     fn reserve(&self, span: Span, at: i64) -> f64 {
         let expected = self.expected(at, self.reset(span, at));
         // Use comes in sittings, which even out over a long stretch. How busy the whole week is does not.
-        let deviation = (expected * self.gate.habits.sitting_points() + (WEEKS_VARY * expected).powi(2)).sqrt();
+        let deviation =
+            (expected * self.gate.habits.sitting_points() + (WEEKS_VARY * expected).powi(2)).max(0.0).sqrt();
         let with = |margin: f64| expected + margin * deviation;
         match span {
             Span::Session if self.within_session_share(at) => with(NARROW),
@@ -154,7 +155,7 @@ impl<'a> Pacer<'a> {
             Span::Session => with(WIDE),
             Span::Week if self.within_week_share(at) => with(NARROW),
             Span::Week => {
-                let melting = (expected + CATCH_UP * self.capacity(at)).clamp(with(NARROW), with(WIDE));
+                let melting = (expected + CATCH_UP * self.capacity(at)).max(with(NARROW)).min(with(WIDE));
                 // Under a weekly cap the queue cannot catch up: the person's use fills the room below the cap too.
                 // So once the part above the cap is a fair reserve, ask for no more.
                 let above_cap = (100.0 - self.gate.limits.weekly_cap) * self.points_per_percent;

@@ -19,6 +19,11 @@ pub struct Window {
 }
 
 impl Window {
+    /// A reset that lies in no real year counts as unknown.
+    pub fn new(used: f64, resets_at: Option<i64>) -> Self {
+        Self { used, resets_at: resets_at.filter(|reset| TIMES.contains(reset)) }
+    }
+
     pub(super) fn has_reset(&self, now: i64) -> bool {
         self.resets_at.is_some_and(|reset| reset <= now)
     }
@@ -38,6 +43,13 @@ pub struct ModelWindow {
     /// Lower case, such as `opus`.
     pub model: String,
     pub window: Window,
+}
+
+impl ModelWindow {
+    /// Whether use of `model`, an alias or a full name, counts towards it.
+    pub fn counts(&self, model: &str) -> bool {
+        model.to_lowercase().contains(&self.model)
+    }
 }
 
 /// Every window at one instant.

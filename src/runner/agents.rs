@@ -7,8 +7,8 @@ use serde_json::Value;
 
 use super::run::{Run, Site, halted};
 use crate::{
-    agent::{self, Claude, Ending, Report, Role, Signal},
-    base::{Error, Result, clip},
+    agent::{self, Ending, Report, Role, Signal},
+    base::{Cause, Error, Result, clip, log},
     queue::Pause,
     say,
     task::{
@@ -27,6 +27,10 @@ impl Run<'_> {
         self.furnish(site, head)?;
         let absorbed = job.in_place().then(|| workspace.absorb_persons_edits(base, head)).transpose()?;
         workspace.mark_alive()?;
+        workspace.mark_start()?;
+        if let Some(left_out) = &progress.evidence.left_out {
+            workspace.restore_left_out(self.id, &left_out.files)?;
+        }
         absorbed.iter().try_for_each(|(_, head, _)| workspace.keep(self.id, head))?;
         self.queue.note(self.id, self.marker, None, |progress, _| {
             if let Some((base, head, entangled)) = absorbed {
@@ -39,7 +43,7 @@ impl Run<'_> {
 
         let (rules, mcp) = (brief::house_rules(job), site.settings.folder(site.place).mcp);
         let shell_file = workspace.shell_file();
-        agent::write_shell_file(
+        agent::claude::write_shell_file(
             &shell_file,
             &crate::workspace::environment(site.place, workspace.root(), &workspace.scratch()),
         )?;
@@ -87,7 +91,7 @@ impl Run<'_> {
                         .collect()
                 }))
             }
-            Ending::Crashed(_) | Ending::ConversationLost => Outcome::Reviewed(None),
+            Ending::ConversationLost => Outcome::Reviewed(None),
             other => self.unfinished(site, other)?,
         })
     }
@@ -104,7 +108,10 @@ impl Run<'_> {
                         self.queue.undeclined(site.task, found.into_iter().take(MAX_LISTED).map(tidy).collect())?,
                     )
                 }
-                None => Outcome::Crashed(say!("The survey gave no list", "調査結果が得られませんでした")),
+                None => Outcome::Crashed(
+                    Error::failed("agent_crashed", say!("The survey gave no list", "調査結果が得られませんでした"))
+                        .caused_by(Cause::Task),
+                ),
             }),
             other => self.unfinished(site, other),
         }
@@ -128,9 +135,10 @@ impl Run<'_> {
         };
         let patience = Duration::from_secs(settings.agent.silence_minutes * 60);
         let (mut flagged, mut last_news, mut spoke, mut marked) = (false, None, SystemTime::now(), Instant::now());
-        let report = Claude { settings, marker, dir: &dir }.run(role, model(site), message, &mut |signal| {
+        let report = agent::open(settings, marker, &dir).run(role, model(site), message, &mut |signal| {
             // A write that fails here costs a detail, and the step's outcome will meet the cause.
-            let _ = match signal {
+            let noted = match signal {
+                Signal::Model(model) => queue.note_model(site.task, &model).map(|()| self.journal.look(false)),
                 Signal::Log(line) => {
                     spoke = SystemTime::now();
                     self.journal.line(&line);
@@ -165,6 +173,7 @@ impl Run<'_> {
                 }
                 Signal::Began(_) | Signal::Tick(_) => Ok(()),
             };
+            log::failure("following the agent", noted);
             self.journal.tick()
         })?;
         let known = if is_author { site.job.progress.spent.session_dollars } else { 0.0 };
@@ -173,9 +182,7 @@ impl Run<'_> {
         let answered = matches!(report.ending, Ending::Completed { .. } | Ending::Stopped | Ending::Limit);
         let is_current = answered && spoke.elapsed().is_ok_and(|silence| silence < Duration::from_secs(60));
         queue.note_usage(last_news.filter(|_| is_current), dollars)?;
-        if matches!(report.ending, Ending::Completed { .. }) {
-            queue.note_trouble(None)?;
-        }
+
         queue.note(id, marker, None, |progress, _| {
             progress.spent.dollars += dollars;
             progress.spent.session_dollars += if is_author && progress.session.is_some() { dollars } else { 0.0 };
@@ -191,12 +198,12 @@ impl Run<'_> {
             Ending::Refused(error) => Err(error),
             Ending::Limit => {
                 let why = say!(
-                    "The usage limit was reached; it continues after the reset.",
-                    "使用量の上限に達しました。リセット後に続きを実行します。"
+                    "The usage limit was reached, or going on would be paid for.",
+                    "使用量の上限に達したか、続けると料金がかかります。"
                 );
                 // With no reset time to wait for, trouble's back-off keeps the queue from trying again at once.
-                if !self.queue.gate_is_shut(model(site))? {
-                    return Err(Error::trouble("usage_limit", why));
+                if !self.queue.gate_is_shut(site.task)? {
+                    return Err(Error::trouble("usage_limit", why).caused_by(Cause::Service));
                 }
                 self.journal.pause = Some(Pause::Because(why));
                 Err(halted())

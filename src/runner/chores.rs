@@ -5,7 +5,11 @@ use std::{
     time::{Duration, Instant, SystemTime},
 };
 
-use crate::{base::Result, queue::Queue, task::TaskId};
+use crate::{
+    base::{Result, log},
+    queue::Queue,
+    task::TaskId,
+};
 
 const TICK: Duration = Duration::from_secs(2);
 const EAGER_FOR: Duration = Duration::from_secs(600);
@@ -23,18 +27,20 @@ pub fn serve(queue: &Queue) -> ! {
         (wall, running) = (SystemTime::now(), Instant::now());
         // Whatever fails here is tried again at the next tick, and the runner reports a broken store.
         if lost > SLEEP {
-            let _ = queue.note_sleep(lost.as_secs() as i64);
+            log::failure("noting sleep", queue.note_sleep(lost.as_secs() as i64));
         }
-        let _ = [queue.lapse_claims(), run_errands(queue, &mut tried), queue.notice_if_stuck()];
+        log::failure("lapsing claims", queue.lapse_claims());
+        log::failure("landing", run_errands(queue, &mut tried));
+        log::failure("noticing a stuck queue", queue.notice_if_stuck());
         if Instant::now() > next_backup {
             next_backup += BACKUP_EVERY;
-            queue.back_up().unwrap_or_else(|error| eprintln!("offpeak: backing up: {error}"));
+            log::failure("backing up", queue.back_up());
         }
         std::thread::sleep(Duration::from_millis(250));
         let before = seen;
         seen = queue.wait_for_news(before, TICK);
         // Only while nothing else is being written.
-        let _ = queue.index_for_search(&|| *queue.news().borrow() == before);
+        log::failure("indexing", queue.index_for_search(&|| *queue.news().borrow() == before));
     }
 }
 
@@ -46,8 +52,7 @@ fn run_errands(queue: &Queue, tried: &mut HashMap<TaskId, [Instant; 2]>) -> Resu
         let is_due =
             |[first, last]: &[Instant; 2]| last.elapsed() > if first.elapsed() < EAGER_FOR { TICK } else { 15 * TICK };
         if tried.get(&id).is_none_or(is_due) {
-            // A refusal is stored on the task.
-            let _ = queue.run_errand(id);
+            log::failure("landing", queue.run_errand(id));
             tried.entry(id).or_insert([Instant::now(); 2])[1] = Instant::now();
         }
     }

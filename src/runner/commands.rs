@@ -1,15 +1,18 @@
 //! The steps that run a person's commands on the agent's code: set-up, the check, and a patrol's foundation.
 
-use std::{path::Path, time::Duration};
+use std::{
+    path::Path,
+    time::{Duration, Instant},
+};
 
 use super::run::{Run, Site, halted};
 use crate::{
-    base::{Error, Result, Text, clip, duration},
+    base::{Cause, Error, Result, Text, clip, duration, log, named},
     process::shell::{Ran, Shell},
     say,
     settings::Permissions,
-    task::{Outcome, Place, RoundKind, Step, Suite, evidence::CheckRun},
-    workspace::{self, detect, git::named},
+    task::{Event, Outcome, Place, RoundKind, Step, Suite, evidence::CheckRun},
+    workspace::{self, detect},
 };
 
 impl Run<'_> {
@@ -22,6 +25,7 @@ impl Run<'_> {
             &workspace.scratch(),
         );
         let silence = settings.check.silence_seconds;
+        let (flag_after, limit) = time_limits(usual_seconds(site, command), settings.check.overrun_seconds);
         let dir = workspace.root().join(sub);
         let shell = Shell {
             dir: &dir,
@@ -30,13 +34,35 @@ impl Run<'_> {
             untrusted: true,
             env: &env,
             silence: Duration::from_secs(silence),
+            limit,
         };
         self.clean_at = None;
         self.journal.line(&format!("$ {command}"));
+        let started = Instant::now();
+        let mut flagged = false;
         let ran = shell.run(command, &mut |line| {
-            line.into_iter().for_each(|line| self.journal.line(line));
+            if let Some(line) = line {
+                self.journal.line(line);
+            }
+            if !flagged && started.elapsed() > flag_after {
+                flagged = true;
+                let event = Event::notable(
+                    "slow",
+                    say!(
+                        "A command is running well past its usual time",
+                        "コマンドが通常の時間を大きく超えて動いています"
+                    ),
+                );
+                let noted = self.queue.note(self.id, self.marker, Some(event), |progress, now| {
+                    progress.slow_since = Some(now - flag_after.as_secs() as i64)
+                });
+                log::failure("flagging a slow command", noted);
+            }
             self.journal.tick()
         })?;
+        if flagged {
+            self.queue.note(self.id, self.marker, None, |progress, _| progress.slow_since = None)?;
+        }
         match ran {
             Ran::Ended(run)
                 if !run.passed() && run.output.contains("No space left on device") && workspace.is_out_of_space() =>
@@ -45,6 +71,17 @@ impl Run<'_> {
             }
             Ran::Ended(run) => Ok(run),
             Ran::Stopped => Err(halted()),
+            Ran::Overran => {
+                let Text { en, ja } = duration(limit.as_secs() as i64);
+                let message = say!(
+                    "`{command}` was still running after {en} and was ended.",
+                    "`{command}` は {ja}たっても終わらないため終了しました。"
+                );
+                Err(Error::failed("check_overran", message).caused_by(suspect(site)).hint(say!(
+                    "Make sure that it does not loop or watch files, or raise check.overrun_seconds.",
+                    "無限ループやファイル監視になっていないか確認するか、check.overrun_seconds を増やしてください。"
+                )))
+            }
             Ran::Silent => {
                 let Text { en, ja } = duration(silence as i64);
                 Err(Error::failed(
@@ -57,7 +94,8 @@ impl Run<'_> {
                 .hint(say!(
                     "Make sure that it does not wait for input or watch files, or raise check.silence_seconds.",
                     "入力待ちやファイル監視になっていないか確認するか、check.silence_seconds を増やしてください。"
-                )))
+                ))
+                .caused_by(suspect(site)))
             }
         }
     }
@@ -93,7 +131,8 @@ impl Run<'_> {
             .hint(say!(
                 "See the log, correct the folder's setup setting, and requeue.",
                 "ログを確認し、フォルダの setup 設定を直してからキューに戻してください。"
-            )))
+            ))
+            .caused_by(Cause::Repository))
         })
     }
 
@@ -113,7 +152,8 @@ impl Run<'_> {
             .hint(say!(
                 "Correct the check or install what it needs, then requeue.",
                 "チェックを直すか、必要なものを入れてからキューに戻してください。"
-            ))),
+            ))
+            .caused_by(suspect(site))),
             None => Ok(run),
         }
     }
@@ -132,14 +172,26 @@ impl Run<'_> {
             .hint(say!(
                 "Run git submodule update --init --recursive in your checkout, then requeue.",
                 "git submodule update --init --recursive を実行してからキューに戻してください。"
-            )));
+            ))
+            .caused_by(Cause::Repository));
         }
         Ok(baseline)
     }
 
     pub(super) fn check(&mut self, site: &Site) -> Result<Outcome> {
         self.furnish(site, site.job.progress.head.as_deref().unwrap_or_default())?;
+        site.workspace.mark_start()?;
         let Some(run) = self.run_check(site)? else { return Ok(Outcome::Unchecked) };
+        // What the check writes by itself is its output, and no work of the agent's.
+        let mut left_out = site.job.progress.evidence.left_out.clone();
+        if let Some(left_out) = &mut left_out {
+            left_out.files.retain(|file| !site.workspace.was_written(Path::new(file)));
+        }
+        let left_out = left_out.filter(|left_out| !left_out.files.is_empty());
+        if left_out != site.job.progress.evidence.left_out {
+            self.queue
+                .note(self.id, self.marker, None, |progress, _| progress.evidence.left_out.clone_from(&left_out))?;
+        }
         // A check that formats, generates or locks has passed on files of its own making, so those must land too.
         let progress = &site.job.progress;
         if run.passed() && progress.has_change() && !site.job.in_place() {
@@ -147,7 +199,7 @@ impl Run<'_> {
             if let Some(head) = site.workspace.save_tracked(&base)?.filter(|head| Some(head) != progress.head.as_ref())
             {
                 self.journal.line("What the check or the set-up did to tracked files is now part of the change.");
-                self.store(site, base, head)?;
+                self.store(site, base, head, left_out)?;
             }
         }
         Ok(Outcome::Checked(run))
@@ -170,4 +222,25 @@ impl Run<'_> {
         // The target's own failure explains the suite's, and mending it may be the round's job.
         Ok(whole.filter(|_| own.is_none_or(CheckRun::passed)))
     }
+}
+
+/// A command that fails on the agent's code says nothing about the repository.
+fn suspect(site: &Site) -> Cause {
+    if site.job.progress.has_change() { Cause::Task } else { Cause::Repository }
+}
+
+/// How long the task's check took when it last passed.
+fn usual_seconds(site: &Site, command: &str) -> Option<u64> {
+    let evidence = &site.job.progress.evidence;
+    let passed = [&evidence.baseline, &evidence.check].into_iter().flatten().filter(|run| run.passed());
+    passed.map(|run| run.seconds.unsigned_abs()).max().filter(|_| site.job.check.as_deref() == Some(command))
+}
+
+/// When a command that keeps printing is flagged, and when it is ended. A first run may have a cold build to do.
+fn time_limits(usual: Option<u64>, overrun: u64) -> (Duration, Duration) {
+    let (flag, end) = match usual {
+        Some(usual) => (usual.saturating_mul(2).max(overrun / 4), usual.saturating_mul(5).max(overrun)),
+        None => (overrun, overrun * 4),
+    };
+    (Duration::from_secs(flag), Duration::from_secs(end))
 }

@@ -8,6 +8,7 @@ pub mod chores;
 mod commands;
 mod journal;
 mod run;
+pub mod supervise;
 
 use std::{
     sync::{
@@ -19,17 +20,17 @@ use std::{
 
 use self::run::Run;
 use crate::{
-    agent::Claude,
-    base::{Error, HOUR, Result, Time, lock},
+    agent::{self, Ending},
+    base::{HOUR, Result, Time, lock, log},
     process::{awake::Awake, sweep},
     queue::{Ask, Queue, RUNNER_LOCK, Turn},
-    say,
     settings::random_token,
     task::TaskId,
 };
 
 /// Laptops sleep and clocks jump, so the runner never trusts a long timer.
 const TICK: Duration = Duration::from_secs(5);
+const PING_PATIENCE: Duration = Duration::from_secs(90);
 const AWAKE_AHEAD: i64 = 6 * HOUR;
 const TIDY_EVERY: Duration = Duration::from_secs(6 * 3600);
 
@@ -63,7 +64,7 @@ impl Runner {
     }
 
     /// Works until told to stop.
-    pub fn serve(mut self) {
+    pub fn serve(&mut self) {
         let (mut seen, mut complaint) = (0, None);
         while !self.stop.load(Ordering::Relaxed) {
             match self.turn(None) {
@@ -71,9 +72,9 @@ impl Runner {
                 Ok(false) => complaint = None,
                 Err(error) => {
                     if complaint.as_ref() != Some(&error) {
-                        eprintln!("offpeak: {error}");
+                        tracing::error!(code = error.code, "running the queue: {error}");
                     }
-                    let _ = self.queue.note_trouble(Some(&error));
+                    log::failure("noting trouble", self.queue.note_trouble(&error));
                     complaint = Some(error);
                     std::thread::sleep(Duration::from_secs(1));
                 }
@@ -106,7 +107,7 @@ impl Runner {
             Turn::Patrol(name) => return self.queue.begin_round(&name, false).map(|round| round.is_some()),
             Turn::Rest(_) => {
                 self.tidied = Some(Instant::now());
-                self.queue.tidy().unwrap_or_else(|error| eprintln!("offpeak: tidying up: {error}"));
+                log::failure("tidying up", self.queue.tidy());
             }
         }
         Ok(true)
@@ -117,6 +118,7 @@ impl Runner {
         if self.queue.start(id, &marker)?.is_none() {
             return Ok(false);
         }
+        tracing::info!(task = %id, "a run begins");
         self.stay_awake(Some(0));
         self.cut_off.store(false, Ordering::SeqCst);
         *lock(&self.current) = Some(marker.clone());
@@ -130,17 +132,16 @@ impl Runner {
 
     fn ask(&self, ask: Ask) -> Result<()> {
         let (settings, marker) = (self.queue.settings(), random_token());
-        let claude = Claude { settings: &settings, marker: &marker, dir: &self.queue.home.work };
-        let (answer, dollars) = match ask {
-            Ask::Probe => (claude.probe(), 0.0),
-            Ask::Ping => match claude.ping() {
-                Ok((news, dollars)) => {
-                    (Ok(news.ok_or_else(|| say!("a trial run reported none", "試し実行でも取得できません"))), dollars)
-                }
-                Err(error) => (Err(Error::trouble(error.code, error.text())), 0.0),
-            },
-        };
-        self.queue.note_answer(ask, answer, dollars)
+        let agent = agent::open(&settings, &marker, &self.queue.home.work);
+        if ask == Ask::Probe {
+            return self.queue.note_probe(agent.probe());
+        }
+        let may_use = |model: &str| self.queue.expect_free(model);
+        let ping = agent.think(Some(agent.cheapest_model()), "Reply with the word ok.", None, PING_PATIENCE, &may_use);
+        self.queue.note_ping(ping.and_then(|(report, usage)| match report.ending {
+            Ending::Refused(error) => Err(error),
+            _ => Ok((usage, report.dollars)),
+        }))
     }
 
     fn stay_awake(&mut self, due: Option<Time>) {
@@ -154,21 +155,21 @@ impl Runner {
         // Wall time, since a machine that slept has lost its lease however little ran meanwhile.
         let confirmed = Arc::new(Mutex::new(SystemTime::now()));
         let lease = |queue: &Queue| Duration::from_secs(queue.settings().machine.lease_seconds.unsigned_abs());
-        let (queue, beat) = (self.queue.clone(), confirmed.clone());
-        std::thread::spawn(move || {
+        let beat = confirmed.clone();
+        supervise::spawn(&self.queue, move |queue| {
             loop {
                 let sent = SystemTime::now();
-                if queue.heartbeat().is_ok() {
+                if log::failure("heartbeat", queue.heartbeat()).is_some() {
                     *lock(&beat) = sent;
                 }
-                std::thread::sleep((lease(&queue) / 10).min(Duration::from_secs(3)));
+                std::thread::sleep((lease(queue) / 10).min(Duration::from_secs(3)));
             }
         });
-        let (queue, current, cut_off) = (self.queue.clone(), self.current.clone(), self.cut_off.clone());
-        std::thread::spawn(move || {
+        let (current, cut_off) = (self.current.clone(), self.cut_off.clone());
+        supervise::spawn(&self.queue, move |queue| {
             loop {
                 std::thread::sleep(Duration::from_millis(500));
-                let lapsing = lock(&confirmed).elapsed().is_ok_and(|silence| silence > lease(&queue) / 2);
+                let lapsing = lock(&confirmed).elapsed().is_ok_and(|silence| silence > lease(queue) / 2);
                 let marker = lock(&current).clone().filter(|_| lapsing);
                 if let Some(marker) = marker {
                     cut_off.store(true, Ordering::SeqCst);

@@ -7,12 +7,12 @@ use std::sync::{
 
 use super::journal::Journal;
 use crate::{
-    base::{Error, Kind, Result},
+    base::{Cause, Error, Kind, Result, panics},
     process::{Reaper, confine, confine::Access},
     queue::{Pause, Queue},
     say,
     settings::{Permissions, Settings},
-    task::{Job, Outcome, Place, RoundKind, State, Step, Task, TaskId},
+    task::{Job, Outcome, Place, RoundKind, State, Step, Task, TaskId, evidence::LeftOut},
     workspace::{self, Workspace, repo::Repo},
 };
 
@@ -48,20 +48,21 @@ impl<'a> Run<'a> {
     /// Returns when the task no longer runs. After an error, the next turn finds the task abandoned.
     /// A step whose processes were `cut_off` from outside says nothing about the task, and is done again.
     pub fn execute(mut self, cut_off: &AtomicBool) -> Result<()> {
-        let result = Reaper::post(self.marker).and_then(|_reaper| self.steps(cut_off));
+        let result = Reaper::post(self.marker).and_then(|_reaper| panics::catch(|| self.steps(cut_off)).flatten());
         let outcome = match (result, self.journal.pause.take()) {
             (Ok(()), _) => return Ok(()),
             (Err(error), _) if error.code == "superseded" => return Err(error),
             (Err(error), Some(Pause::Because(why))) if error.code == "halted" => Outcome::Paused(why),
             (Err(error), _) if error.code == "halted" || cut_off.load(Ordering::SeqCst) => Outcome::Interrupted,
-            (Err(error), _) if error.kind == Kind::Trouble => {
-                self.queue.note_trouble(Some(&error))?;
-                Outcome::Paused(error.text())
-            }
-            (Err(error), _) => Outcome::Failed((&error).into()),
+            (Err(error), _) => Outcome::Failed(error),
         };
-        if let Outcome::Paused(text) | Outcome::Failed(crate::task::Reason { text, .. }) = &outcome {
-            self.journal.heading(&format!("Stopped: {text}"));
+        match &outcome {
+            Outcome::Paused(why) => self.journal.heading(&format!("Stopped: {why}")),
+            Outcome::Failed(error) => {
+                tracing::warn!(task = %self.id, code = error.code, "a run has stopped");
+                self.journal.heading(&format!("Stopped: {error}"));
+            }
+            _ => {}
         }
         self.report(outcome).map(drop)
     }
@@ -74,7 +75,7 @@ impl<'a> Run<'a> {
                 Err(error) if error.kind == Kind::Trouble => return Err(error),
                 Err(error) => {
                     self.queue.note(self.id, self.marker, None, |progress, _| progress.unsaved = false)?;
-                    return self.report(Outcome::Failed((&error).into())).map(drop);
+                    return self.report(Outcome::Failed(error.caused_by(Cause::Task))).map(drop);
                 }
                 Ok(()) => {}
             }
@@ -95,7 +96,8 @@ impl<'a> Run<'a> {
     /// Saves unsaved work, or else puts its files where nothing will clean them away.
     fn rescue(&mut self, task: &Task) -> Result<()> {
         let (place, workspace) = self.workspace(task)?;
-        match workspace.unlock().and_then(|()| self.save(&self.site(task, &place, &workspace)?)) {
+        let save = || workspace.unlock().and_then(|()| self.save(&self.site(task, &place, &workspace)?));
+        match panics::catch(save).flatten() {
             Err(error) if error.kind != Kind::Trouble => {
                 let files = workspace.set_aside(self.id)?;
                 let files = files.display();
@@ -199,12 +201,18 @@ impl<'a> Run<'a> {
     /// Commits the workspace to the task's branch and stores what changed.
     pub fn save(&mut self, site: &Site) -> Result<Task> {
         let base = self.queue.task(self.id)?.progress().and_then(|progress| progress.base.clone()).unwrap_or_default();
-        let head = site.workspace.save(&base)?;
-        self.store(site, base, head)
+        let (head, files) = site.workspace.save(self.id, &base)?;
+        let left_out = (!files.is_empty()).then(|| LeftOut { files, folder: site.workspace.kept_folder(self.id) });
+        self.store(site, base, head, left_out)
     }
 
-    pub fn store(&mut self, site: &Site, base: String, head: String) -> Result<Task> {
+    pub fn store(&mut self, site: &Site, base: String, head: String, left_out: Option<LeftOut>) -> Result<Task> {
         site.workspace.keep(self.id, &head)?;
-        self.queue.save_work(self.id, self.marker, site.workspace.describe(base, head, site.job.check.as_deref())?)
+        self.queue.save_work(
+            self.id,
+            self.marker,
+            site.workspace.describe(base, head, site.job.check.as_deref())?,
+            left_out,
+        )
     }
 }

@@ -21,10 +21,10 @@ use tower_http::compression::{CompressionLayer, CompressionLevel};
 use self::peer::Peer;
 use crate::{
     api,
-    base::{Error, Result, limits},
+    base::{Error, Result, limits, log, panics},
     mcp, notify, pull,
-    queue::{DAEMON_LOCK, Queue},
-    runner::{Runner, chores},
+    queue::{DAEMON_LOCK, LANDING_LOCK, Queue},
+    runner::{Runner, chores, supervise},
     say, web,
 };
 
@@ -44,48 +44,39 @@ pub fn serve(queue: &Arc<Queue>, port: Option<u16>, ready: impl FnOnce() -> Resu
     allow_many_files();
 
     let stop = Arc::new(AtomicBool::new(false));
-    let runner = Runner::new(queue.clone(), stop.clone())?;
+    let mut runner = Runner::new(queue.clone(), stop.clone())?;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(32).build()?;
     let _context = runtime.enter();
     // Not SIGHUP: listening for it would undo `nohup`.
     let (mut term, mut int) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let app = routes(queue).into_make_service_with_connect_info::<Peer>();
+    let mut servers = tokio::task::JoinSet::new();
     for listener in listeners {
         listener.set_nonblocking(true)?;
-        runtime.spawn(axum::serve(tokio::net::TcpListener::from_std(listener)?, app.clone()).into_future());
+        servers.spawn(axum::serve(tokio::net::TcpListener::from_std(listener)?, app.clone()).into_future());
     }
-    for work in [Queue::listen, chores::serve] {
-        let queue = queue.clone();
-        std::thread::spawn(move || work(&queue));
-    }
+    supervise::spawn(queue, |queue| queue.listen());
+    supervise::spawn(queue, |queue| chores::serve(queue));
     for channel in notify::Channel::ALL {
-        let queue = queue.clone();
-        std::thread::spawn(move || notify::serve(&queue, *channel));
+        supervise::spawn(queue, |queue| notify::serve(queue, *channel));
     }
-    let (alive, ended) = tokio::sync::oneshot::channel::<()>();
-    let runner = std::thread::spawn(move || {
-        runner.serve();
-        drop(alive);
-    });
+    let runner = supervise::spawn(queue, move |_| runner.serve());
     ready()?;
-    runtime.block_on(async {
-        tokio::select! { _ = term.recv() => {}, _ = int.recv() => {}, _ = ended => {} }
+    tracing::info!(version = env!("CARGO_PKG_VERSION"), "the daemon has started");
+    // A listener cannot be started again, so the daemon ends with it.
+    let was_asked = runtime.block_on(async {
+        tokio::select! { _ = term.recv() => true, _ = int.recv() => true, _ = servers.join_next() => false }
     });
 
-    // The task that runs is paused with its work saved. A daemon without its runner would stand still, so it ends too.
+    // The task that runs is paused with its work saved, and a landing is seen through.
     stop.store(true, Ordering::Relaxed);
     queue.wake();
-    let ended_well = runner.join().is_ok();
+    let ended_well = runner.join().is_ok() && was_asked;
+    let _no_landing = log::failure("waiting for a landing", queue.home.lock(LANDING_LOCK));
     drop(_context);
     runtime.shutdown_background();
-    if ended_well {
-        Ok(true)
-    } else {
-        Err(Error::failed(
-            "crashed",
-            say!("The runner crashed; start offpeak again.", "実行部が異常終了しました。起動し直してください。"),
-        ))
-    }
+    tracing::info!("the daemon has stopped");
+    if ended_well { Ok(true) } else { Err(panics::bug("the server stopped")) }
 }
 
 fn routes(queue: &Arc<Queue>) -> Router {

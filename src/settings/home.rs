@@ -101,7 +101,11 @@ impl Home {
     pub fn try_lock(&self, name: &str) -> Result<Option<File>> {
         let file = self.lock_file(name)?;
         match file.try_lock() {
-            Ok(()) => Ok(Some(file)),
+            Ok(()) => {
+                // Only for `lock_holder`, so a full disk must not keep the lock from being taken.
+                let _ = file.set_len(0).and_then(|()| write!(&file, "{}", std::process::id()));
+                Ok(Some(file))
+            }
             Err(TryLockError::WouldBlock) => Ok(None),
             Err(TryLockError::Error(error)) => Err(error.into()),
         }
@@ -116,6 +120,16 @@ impl Home {
     /// Asks with a shared lock, so that two who ask do not take each other for the holder.
     pub fn is_locked(&self, name: &str) -> bool {
         self.lock_file(name).is_ok_and(|file| file.try_lock_shared().is_err())
+    }
+
+    /// The process that holds a lock which it took with `try_lock`.
+    pub fn lock_holder(&self, name: &str) -> Option<u32> {
+        let file = self.lock_file(name).ok().filter(|file| file.try_lock_shared().is_err())?;
+        std::io::read_to_string(file).ok()?.parse().ok()
+    }
+
+    pub fn log_file(&self) -> PathBuf {
+        self.private.join("offpeak.log")
     }
 
     fn lock_file(&self, name: &str) -> Result<File> {

@@ -63,6 +63,7 @@ pub const KEYS: &[Key] = &[
     key("agent.allow_hosts", Shape::List, "", "Network hosts that every task's agent may reach", "すべてのタスクに接続を許可するホスト"),
     key("agent.silence_minutes", Shape::Count(1, 10_000), "20", "Flag an agent that has printed nothing for this long", "エージェントの出力がこの時間（分）ないときに知らせる"),
     key("check.silence_seconds", Shape::Count(1, 1_000_000), "1800", "End a check that has printed nothing for this long", "出力がこの時間（秒）ないチェックを終了する"),
+    key("check.overrun_seconds", Shape::Count(1, 1_000_000), "1200", "End a check after this long or five times its usual time, whichever is more; with no usual time, after four times this", "この時間（秒）と通常の 5 倍の長いほうを超えたチェックを終了する（通常の時間が不明ならこの 4 倍）"),
     key("workers.lease_seconds", Shape::Count(1, 10_000_000), "14400", "Silence after which a worker's claim lapses, or is flagged as stale", "ワーカーの担当を解除する（または古いと示す）までの無応答時間（秒）"),
     key("notify.desktop", Shape::Switch, "true", "Show desktop notifications", "デスクトップ通知を表示する"),
     key("notify.ntfy", WEB, "", "An ntfy topic's URL; task titles and questions are sent there", "ntfy のトピックの URL（タイトルと質問が送られる）"),

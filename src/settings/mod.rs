@@ -77,6 +77,7 @@ pub struct Agent {
 #[derive(Debug, Clone, Deserialize)]
 pub struct Check {
     pub silence_seconds: u64,
+    pub overrun_seconds: u64,
 }
 
 #[derive(Debug, Clone, Deserialize)]
@@ -234,14 +235,7 @@ impl Settings {
 
     pub fn limits(&self) -> Limits {
         let Quota { five_hour_cap, weekly_cap, pause_at, pacing, .. } = self.quota;
-        Limits {
-            five_hour_cap,
-            weekly_cap,
-            pause_at,
-            pacing,
-            hours: self.hours.parse().unwrap_or_default(),
-            ..Limits::default()
-        }
+        Limits { five_hour_cap, weekly_cap, pause_at, pacing, hours: self.hours.parse().unwrap_or_default() }
     }
 
     pub fn policy(&self) -> Policy {

@@ -135,6 +135,18 @@ impl Tx<'_> {
         self.all(&sql, &params, read)
     }
 
+    /// The tasks that come directly after `id`.
+    pub fn dependants(&mut self, id: TaskId) -> Result<Vec<Task>> {
+        self.all(&format!("{SELECT} WHERE id IN (SELECT task FROM links WHERE prerequisite = ?1)"), params![id.0], read)
+    }
+
+    /// In the order in which they were added.
+    pub fn ids_in(&mut self, state: State) -> Result<Vec<TaskId>> {
+        self.all("SELECT id FROM tasks WHERE state = ?1 ORDER BY id", params![state.as_str()], |row| {
+            Ok(TaskId(row.int(0)))
+        })
+    }
+
     pub fn latest(&mut self, limit: i64) -> Result<Vec<Task>> {
         self.all(&format!("{SELECT} ORDER BY id DESC LIMIT ?1"), params![limit], read)
     }

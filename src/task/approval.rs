@@ -19,6 +19,8 @@ pub(super) fn doubt(job: &Job, policy: Policy) -> Option<Reason> {
             "denied",
             say!("Nothing changed, and the agent was denied: {denied}", "変更はなく、次が拒否されました: {denied}"),
         )
+    } else if let Some(left_out) = &evidence.left_out {
+        ("left_out", say!("Not part of the change: ", "変更に含まれないファイル: ").joined(&left_out.summary()))
     } else if !job.progress.has_change() {
         (
             "no_change",

@@ -16,7 +16,7 @@ pub fn house_rules(job: &Job) -> String {
         "You work in the person's own folder. Leave what the task does not concern as you found it."
     } else {
         "You work in a private copy of the repository. offpeak commits and lands your change, so you need not commit. \
-         Edits to git-ignored files and to submodules are thrown away."
+         Git-ignored files and edits in submodules do not land; stage a new ignored file with git add -f if it should."
     };
     format!(
         "You are running unattended under offpeak: nobody is watching, and nobody can grant a permission. {place} \

@@ -105,7 +105,9 @@ impl Task {
     }
 
     pub fn stale_claim(&self, now: Time, patience: i64) -> Option<&Claim> {
-        self.claim.as_ref().filter(|claim| self.state == State::Running && now - claim.heard_at >= patience)
+        self.claim
+            .as_ref()
+            .filter(|claim| self.state == State::Running && now.saturating_sub(claim.heard_at) >= patience)
     }
 
     pub fn holder(&self) -> Option<&str> {

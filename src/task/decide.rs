@@ -117,7 +117,7 @@ impl Task {
         match &mut self.job {
             Some(job) => {
                 if job.progress.is_underway() {
-                    job.progress.send_back(brief::revision(&words));
+                    job.progress.tell_also(brief::revision(&words));
                 }
                 job.progress.exchanges.push((None, words.clone()));
                 job.progress.attempts = Attempts::default();
@@ -166,8 +166,15 @@ impl Task {
         self.expect(&[State::Queued, State::Held])
     }
 
-    /// Turns a worker task into a queue task.
+    /// Turns a worker task into a queue task that waits to run.
     pub fn hand_over(&mut self, place: Place, job: Job) -> Result<Event> {
+        let event = self.hand_over_as_it_is(place, job)?;
+        self.enter(State::Queued, None);
+        Ok(event)
+    }
+
+    /// Turns a worker task into a queue task. One that a person held or stopped stays so.
+    pub fn hand_over_as_it_is(&mut self, place: Place, job: Job) -> Result<Event> {
         let id = self.id;
         if self.job.is_some() {
             return Err(Error::conflict(
@@ -177,7 +184,9 @@ impl Task {
         }
         self.expect(&[State::Queued, State::Held, State::Failed, State::Cancelled])?;
         (self.place, self.job, self.claim) = (Some(place), Some(Box::new(job)), None);
-        self.enter(State::Queued, None);
+        if self.state == State::Queued {
+            self.reason = None;
+        }
         Ok(Event::new("handed_over", say!("Handed to the queue", "キューに渡しました")))
     }
 
@@ -192,6 +201,12 @@ impl Task {
         }
         // Not `expect_at_rest`: a landing left pending by a machine that never returns must not make it immortal.
         if job.progress.lease.is_some() { Err(busy(self.id)) } else { Ok(()) }
+    }
+
+    /// Whether it has stopped with its edits still in the person's folder.
+    pub fn has_edits_in_place(&self) -> bool {
+        let has_edits = self.job.as_ref().is_some_and(|job| job.in_place() && job.progress.has_change());
+        has_edits && matches!(self.state, State::Failed | State::Cancelled) && !self.was_thrown_away()
     }
 
     pub fn was_thrown_away(&self) -> bool {

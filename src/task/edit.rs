@@ -26,7 +26,8 @@ pub(super) fn within_prompt_limit(text: &str) -> Result<()> {
 impl Task {
     /// Sets the task's words, within the limits. A title that was derived follows its prompt.
     pub fn reword(&mut self, wording: Wording) -> Result<()> {
-        let before = (self.title.clone(), self.prompt.clone());
+        let begun = self.progress().is_some_and(|progress| progress.is_underway());
+        let before = begun.then(|| (self.prompt.clone(), self.tools.clone(), self.rules.clone()));
         for text in [&wording.prompt, &wording.tools, &wording.rules].into_iter().flatten() {
             within_prompt_limit(text)?;
         }
@@ -49,7 +50,9 @@ impl Task {
         }
         self.tools = wording.tools.or(self.tools.take());
         self.rules = wording.rules.or(self.rules.take());
-        if self.progress().is_some_and(|progress| progress.is_underway()) && before.1 != self.prompt {
+        if before
+            .is_some_and(|(prompt, tools, rules)| prompt != self.prompt || tools != self.tools || rules != self.rules)
+        {
             let message = brief::reworded(self);
             self.job_mut()?.progress.tell_also(message);
         }
@@ -72,6 +75,13 @@ impl Task {
             job.progress.step = job.progress.step.min(Step::Check);
         }
         Ok(())
+    }
+
+    /// Makes it come after those that `gone` came after, so that a chain keeps its order without its middle.
+    pub fn inherit_links(&mut self, gone: &Self) {
+        self.after.extend(gone.after.iter().filter(|id| **id != self.id));
+        self.after.sort();
+        self.after.dedup();
     }
 
     pub fn unlink(&mut self, from: &[TaskId]) -> Result<Event> {

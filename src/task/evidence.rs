@@ -17,6 +17,26 @@ pub struct Evidence {
     pub review: Option<Vec<Finding>>,
     /// What the sandbox refused.
     pub denials: Vec<Denial>,
+    /// What the agent made that cannot land with the change.
+    pub left_out: Option<LeftOut>,
+}
+
+/// Ignored files, and edits in submodules.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
+pub struct LeftOut {
+    pub files: Vec<String>,
+    /// Where they are kept, on the machine that ran the task.
+    pub folder: std::path::PathBuf,
+}
+
+impl LeftOut {
+    pub fn summary(&self) -> Text {
+        let (files, folder) = (crate::base::named(&self.files), self.folder.display());
+        say!(
+            "{files} (ignored by git, or in a submodule); kept in {folder}",
+            "{files}（git の無視対象、またはサブモジュール内）。{folder} に保存しています"
+        )
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]

@@ -108,8 +108,14 @@ keywords! {
     Step { #[default] Prepare = "preparing", Work = "working", Check = "checking", Review = "reviewing", Land = "landing" }
 }
 
+impl Step {
+    pub fn uses_agent(self) -> bool {
+        matches!(self, Self::Work | Self::Review)
+    }
+}
+
 keywords! {
-    /// Something that only the machine with the task's work can do, and that needs no agent.
+/// Something that only the machine with the task's work can do, and that needs no agent.
     Errand { Land = "land", Undo = "undo", Discard = "discard" }
 }
 
@@ -131,6 +137,9 @@ pub struct Progress {
     /// Since when the agent has printed nothing, once that is long enough to flag.
     pub silent_since: Option<Time>,
 
+    /// Since when a command has been running, once that is well past its usual time.
+    #[serde(skip_serializing_if = "is_default")]
+    pub slow_since: Option<Time>,
     pub session: Option<String>,
     /// What the agent is to be told next.
     pub inbox: Option<String>,
@@ -239,6 +248,11 @@ impl Progress {
     pub(super) fn tell_also(&mut self, message: String) {
         let unread = self.inbox.take().filter(|_| !self.delivered);
         self.send_back(unread.into_iter().chain([message]).collect::<Vec<_>>().join("\n\n"));
+    }
+
+    pub(super) fn forget_conversation(&mut self) {
+        self.session = None;
+        self.spent.session_dollars = 0.0;
     }
 
     /// Forgets the work and the conversation, but not what they cost.

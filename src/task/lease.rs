@@ -39,6 +39,7 @@ impl Task {
             job.progress.spent.seconds += (now - lease.since).max(0);
         }
         job.progress.silent_since = None;
+        job.progress.slow_since = None;
         if job.progress.base.is_none() {
             job.progress.machine = None;
         }

@@ -230,10 +230,20 @@ impl Task {
         }
     }
 
-    /// Identifies the words that a person was shown, so that a release applies to those words only.
+    /// Identifies what a person was shown, so that a decision applies to those words, that question and that diff only.
     pub fn fingerprint(&self) -> String {
         let advice = [&self.tools, &self.rules].map(|text| text.as_deref().unwrap_or_default());
-        digest([self.title.as_str(), &self.prompt, advice[0], advice[1]])[..16].to_owned()
+        let mut shown = vec![self.title.as_str(), &self.prompt, advice[0], advice[1]];
+        // The same question, asked again, is another question.
+        let turns = self.progress().map_or(0, |progress| progress.spent.agent_turns).to_string();
+        if let Some(job) = self.job.as_ref().filter(|job| job.progress.is_underway()) {
+            let landing = [&job.progress.head, &job.branch].map(|name| name.as_deref().unwrap_or_default());
+            shown.extend([&turns, landing[0], landing[1]]);
+        }
+        if !self.details.is_empty() {
+            shown.push(&self.details);
+        }
+        digest(shown)[..16].to_owned()
     }
 
     /// Stamps a change that has been decided.

@@ -28,7 +28,7 @@ fn run_step(task: &mut Task, roll: u8) -> Result<Event> {
     let serious = Finding { severity: Severity::Serious, file: None, summary: "bad".into() };
     let outcome = match (task.progress().unwrap().step, roll % 8) {
         (Step::Prepare, _) => Outcome::Prepared { base: "base".into(), baseline: None },
-        (Step::Work, 0) => Outcome::Crashed(Text::default()),
+        (Step::Work, 0) => Outcome::Crashed(Error::failed("agent_crashed", Text::default())),
         (Step::Work, 1) => Outcome::Replied { reply: "OFFPEAK_QUESTION: why?".into(), denials: Vec::new() },
         (Step::Work, _) => {
             task.save_work("base".into(), roll.to_string(), change(roll))?;

@@ -8,7 +8,7 @@ use super::{
     reply::Question,
 };
 use crate::{
-    base::{Result, Text, clip},
+    base::{Error, Result, Text, clip},
     say,
 };
 
@@ -31,7 +31,7 @@ pub enum Outcome {
     /// The agent's transcript is gone, or too long to continue.
     ConversationLost,
     /// The agent ended without a result, for no cause that we know.
-    Crashed(Text),
+    Crashed(Error),
     Checked(CheckRun),
     /// The check was taken off the task while it waited.
     Unchecked,
@@ -61,7 +61,7 @@ pub enum Outcome {
     Paused(Text),
     /// The process that ran it went away.
     Interrupted,
-    Failed(Reason),
+    Failed(Error),
 }
 
 impl Task {
@@ -74,6 +74,22 @@ impl Task {
         (progress.base, progress.head, progress.unsaved) = (Some(base), Some(head), false);
         progress.evidence.change = change;
         Ok(())
+    }
+
+    /// Requeues a task that failed with `code`, once that has turned out to be no fault of its own.
+    pub fn excuse(&mut self, code: &str) -> Option<Event> {
+        if self.state != State::Failed || self.reason.as_ref()?.code != code {
+            return None;
+        }
+        self.job.as_mut()?.progress.attempts.crashes = 0;
+        self.enter(State::Queued, None);
+        Some(Event::new(
+            "excused",
+            say!(
+                "Another task met the same failure, so this one waits again",
+                "別のタスクも同じ理由で止まったため、待機に戻しました"
+            ),
+        ))
     }
 
     /// Takes the outcome of the current step, or of an errand, and decides what comes next.
@@ -100,14 +116,21 @@ impl Task {
             }
             Outcome::Replied { reply, denials } => self.after_reply(reply, denials, policy)?,
             Outcome::ConversationLost => {
-                (progress.session, progress.spent.session_dollars) = (None, 0.0);
+                progress.forget_conversation();
                 let note = say!(
                     "The conversation is gone; starting afresh with the task, the answers and the change so far",
                     "会話が失われたため、依頼・回答・ここまでの変更を渡して新しく始めます"
                 );
                 self.after_crash("conversation_lost", note)?
             }
-            Outcome::Crashed(why) => self.after_crash("agent_crashed", why)?,
+            Outcome::Crashed(_) if progress.step == Step::Review => self.after_review(None, policy)?,
+            Outcome::Crashed(error) => {
+                // The conversation itself may be what fails, so the last try is made in a new one.
+                if progress.attempts.crashes + 2 == MAX_CRASHES {
+                    progress.forget_conversation();
+                }
+                self.after_crash("agent_crashed", error.text())?
+            }
             Outcome::Checked(run) => self.after_check(run, policy)?,
             Outcome::Unchecked => {
                 self.review_or_decide(Event::new("unchecked", say!("No check", "チェックなし")), policy)?
@@ -138,8 +161,7 @@ impl Task {
             Outcome::Landed { commit } => {
                 let note = match (&commit, &job.branch) {
                     (Some(commit), Some(branch)) => {
-                        let commit = &commit[..commit.len().min(8)];
-                        say!("Landed on {branch} as {commit}", "{branch} に反映（{commit}）")
+                        say!("Landed on {branch} as {commit:.8}", "{branch} に反映（{commit:.8}）")
                     }
                     _ => say!("Done", "完了"),
                 };
@@ -148,8 +170,10 @@ impl Task {
                 self.complete(Event { kind: "done", note, notable })
             }
             Outcome::Refused { reason, retry } => {
-                progress.pending = None;
-                progress.errand = retry.then_some(Errand::Land);
+                progress.errand = retry.then_some(errand.unwrap_or(Errand::Land));
+                if errand == Some(Errand::Undo) {
+                    self.reason = retry.then(|| reason.clone());
+                }
                 if matches!(errand, Some(Errand::Undo | Errand::Discard)) {
                     return Ok(Event::new("refused", reason.text));
                 }
@@ -174,7 +198,7 @@ impl Task {
                     say!("Interrupted; it continues at this step", "中断されました。この段階から再開します"),
                 )
             }
-            Outcome::Failed(reason) => self.stop(State::Failed, reason),
+            Outcome::Failed(error) => self.stop(State::Failed, (&error).into()),
         })
     }
 
@@ -275,6 +299,7 @@ impl Task {
         if job.round_kind() == Some(RoundKind::Direct)
             && !job.progress.has_change()
             && job.progress.evidence.denials.is_empty()
+            && job.progress.evidence.left_out.is_none()
         {
             return Ok(self.complete(found_nothing()));
         }

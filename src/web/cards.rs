@@ -1,10 +1,11 @@
 //! A task as a card: what happened, the evidence, and the decision that it asks for.
 
 use maud::{Markup, html};
+use serde_json::json;
 
 use super::{
     Cx,
-    parts::{act, badge, field, tick},
+    parts::{act, badge, decide, field, tick},
 };
 use crate::{
     queue::TaskView,
@@ -58,13 +59,14 @@ impl Cx<'_> {
     }
 
     fn question(&self, view: &TaskView, question: &Question) -> Markup {
-        let id = view.task.id;
+        let (id, version) = (view.task.id, view.task.fingerprint());
         html! {
             div.reply { (self.rich(&question.text)) }
             @if !question.choices.is_empty() {
-                div.actions.choices { @for choice in &question.choices { (act(id, "answer", choice).with("text", choice.as_str())) } }
+                div.actions.choices { @for choice in &question.choices { (decide(view, "answer", choice).with("text", choice.as_str())) } }
             }
-            form id={ "answer-" (id) } data-post={ "/tasks/" (id) } data-with=r#"{"action":"answer"}"# {
+            // Another question is another form, without the draft of an answer to the last one.
+            form id={ "answer-" (id) "-" (version) } data-post={ "/tasks/" (id) } data-with=(json!({ "action": "answer", "fingerprint": version })) {
                 (field(self.t("Your answer", "回答"), &html! { textarea name="text" rows="2" required {} }))
                 div.actions {
                     button.primary { (self.t("Answer and resume", "回答して再開")) }
@@ -104,6 +106,9 @@ impl Cx<'_> {
                         }
                     }
                 }
+            }
+            @if let Some(left_out) = evidence.left_out.as_ref().filter(|_| !view.has_reason("left_out")) {
+                div.flag { p { strong { (self.t("Left out", "含まれないファイル")) } " " (self.s(&left_out.summary())) } }
             }
             @for hit in &evidence.change.tamper {
                 div.flag { p { strong { (self.s(&hit.kind.label())) } " " code { (hit.file) } } div.lines { @for line in &hit.lines { (super::diff::line(line)) } } }
@@ -150,16 +155,16 @@ impl Cx<'_> {
         };
         html! {
             div.actions {
-                @if task.state == State::Approval { (act(id, "approve", approve).primary()) } @else { (self.buttons(view, false)) }
+                @if task.state == State::Approval { (decide(view, "approve", approve).primary()) } @else { (self.buttons(view, false)) }
                 @if task.state == State::Failed { a.button.quiet href={ "/task/" (id) "#edit" } { (self.t("Edit", "編集")) } }
                 @if changed {
-                    (act(id, "discard", self.t("Discard", "破棄")).quiet().confirm(self.t("Throw this change away?", "この変更を破棄しますか？")))
+                    (decide(view, "discard", self.t("Discard", "破棄")).quiet().confirm(self.t("Throw this change away?", "この変更を破棄しますか？")))
                 } @else if task.state == State::Failed {
-                    (act(id, "discard", self.t("Dismiss", "片付ける")).quiet())
+                    (decide(view, "discard", self.t("Dismiss", "片付ける")).quiet())
                 }
                 details.back {
                     summary.button { (self.t("Send back", "差し戻す")) }
-                    form id={ "revise-" (id) } data-post={ "/tasks/" (id) } data-with=r#"{"action":"revise"}"# {
+                    form id={ "revise-" (id) } data-post={ "/tasks/" (id) } data-with=(json!({ "action": "revise", "fingerprint": task.fingerprint() })) {
                         (field(self.t("What should change?", "どう直してほしいですか？"), &html! { textarea name="text" rows="2" required {} }))
                         div.actions { button.primary { (self.t("Send back with this note", "このメモで差し戻す")) } (tick("later", false, self.t("Later, on spare quota", "余裕があるときに再開"))) }
                     }

@@ -41,6 +41,13 @@ pub fn render(text: &str) -> Markup {
 #[cfg(test)]
 mod tests {
     #[test]
+    fn nesting_of_any_depth_is_rendered() {
+        for mark in [">", "- ", "*a "] {
+            assert!(super::render(&(mark.repeat(10_000) + "end")).0.contains("end"));
+        }
+    }
+
+    #[test]
     fn markup_stays_text_and_nothing_is_loaded() {
         let html = super::render(
             "**b** <script>x</script> ![a](https://example.com/i.png) [j](javascript:alert(1)) [r](/tasks/add)",

@@ -38,6 +38,11 @@ pub fn act(id: TaskId, action: &str, label: impl Display) -> Button {
     button(format_args!("/tasks/{id}"), json!({ "action": action }), label)
 }
 
+/// A button for a decision, which is refused if the task is no longer as it was shown.
+pub fn decide(view: &TaskView, action: &str, label: impl Display) -> Button {
+    act(view.task.id, action, label).with("fingerprint", view.task.fingerprint())
+}
+
 impl Button {
     pub fn with(mut self, key: &str, value: impl Into<Value>) -> Self {
         self.body[key] = value.into();

@@ -72,7 +72,7 @@ pub fn page(cx: &Cx) -> Result<Markup> {
             section.card.side-column #new-patrol {
                 (heading(cx.t("A patrol of your own", "パトロールを作る"), None))
                 p.muted { (cx.t("A patrol goes round your apps again and again, on quota that ordinary tasks left over.", "パトロールは、通常のタスクが余らせた使用量で、アプリを繰り返し見て回ります。")) }
-                form #patrol-form data-post="/patrols/{name}" data-with=r#"{"action":"set"}"# {
+                form #patrol-form data-post="/patrols/{name}" data-with=r#"{"action":"create"}"# {
                     (field(cx.t("Name", "名前"), &html! { input name="name" required autocomplete="off"; }))
                     (field(cx.t("What should it look for?", "何を探しますか？"), &html! { textarea name="instructions" rows="3" required {} }))
                     (kind_select(cx, Kind::Survey))
@@ -217,6 +217,9 @@ fn settings(cx: &Cx, patrol: &Patrol) -> Markup {
                 div.actions {
                     button.primary { (cx.t("Save", "保存")) }
                     @if !BUILT_IN.contains(&patrol.name.as_str()) { (action(patrol, "delete", cx.t("Delete", "削除")).quiet().confirm(cx.t("Delete this patrol?", "このパトロールを削除しますか？"))) }
+                    @else if patrol.instructions != Patrol::named(&patrol.name).instructions {
+                        (action(patrol, "reset", cx.t("Reset the instructions", "指示を初期状態に戻す")).quiet().confirm(cx.t("Replace your instructions with the built-in ones?", "指示を組み込みのものに置き換えますか？")))
+                    }
                 }
             }
         }

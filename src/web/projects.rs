@@ -147,7 +147,7 @@ fn step(cx: &Cx, task: &Task) -> Markup {
                 @for text in [Some(&task.prompt), task.tools.as_ref(), task.rules.as_ref()].into_iter().flatten().filter(|text| !text.is_empty()) { (cx.plain(text)) }
                 @if !task.details.is_empty() { div.reply { (cx.rich(&task.details)) } }
             }
-            @if task.state == State::Approval && task.job.is_none() { div.actions { (act(task.id, "approve", cx.t("Approve", "承認")).primary()) } }
+            @if task.state == State::Approval && task.job.is_none() { div.actions { (act(task.id, "approve", cx.t("Approve", "承認")).with("fingerprint", task.fingerprint()).primary()) } }
         }
     }
 }

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::{
     Cx,
-    parts::{act, badge, button, priority_name},
+    parts::{act, badge, button, decide, priority_name},
 };
 use crate::{
     base::duration,
@@ -71,10 +71,18 @@ impl Cx<'_> {
     pub(super) fn buttons(&self, view: &TaskView, brief: bool) -> Markup {
         let (task, id) = (&view.task, view.task.id);
         let is_queues = task.job.is_some();
-        let delete = act(id, "delete", self.t("Delete", "削除")).quiet().confirm(self.t(
-            "Delete this task, with its log and any work that has not landed?",
-            "このタスクを、ログと未反映の作業ごと削除しますか？",
-        ));
+        let consequence = if task.has_edits_in_place() {
+            self.t(
+                "Delete this task? Its edits stay in your folder, and can no longer be discarded.",
+                "このタスクを削除しますか？編集はフォルダに残り、あとから破棄できなくなります。",
+            )
+        } else {
+            self.t(
+                "Delete this task, with its log and any work that has not landed?",
+                "このタスクを、ログと未反映の作業ごと削除しますか？",
+            )
+        };
+        let delete = act(id, "delete", self.t("Delete", "削除")).quiet().confirm(consequence);
         let delete = if brief { delete } else { delete.then("/") };
         html! {
             @match task.state {
@@ -82,7 +90,7 @@ impl Cx<'_> {
                 State::Queued | State::Held => {
                     @if view.has_reason("after_dead") { (act(id, "unlink", self.t("Drop the link", "関連を外す"))) }
                     @if view.has_reason("stranded") { (act(id, "retry", self.t("Start over", "最初からやり直す")).with("fresh", true)) }
-                    @if task.state == State::Held { (act(id, "release", self.t("Release", "保留を解除")).with("fingerprint", task.fingerprint())) }
+                    @if task.state == State::Held { (decide(view, "release", self.t("Release", "保留を解除"))) }
                     @if is_queues && !task.is_proposal() { (act(id, "run", self.t("Run now", "今すぐ実行"))) }
                     @if !is_queues && brief { a.button href={ "/task/" (id) "#hand-over" } { (self.t("Hand to queue", "キューに渡す")) } }
                     @if brief && task.state == State::Queued {
@@ -114,6 +122,9 @@ impl Cx<'_> {
                 State::Failed | State::Cancelled => {
                     @if view.has_reason("foundation") { (button(format_args!("/tasks/{id}"), json!({ "action": "fix_foundation" }), self.t("Queue its fix", "修正をキューに入れる")).primary()) }
                     (act(id, "retry", self.t("Requeue", "キューに戻す")))
+                    @if task.state == State::Cancelled && task.has_edits_in_place() {
+                        (decide(view, "discard", self.t("Discard", "破棄")).confirm(self.t("Take its edits out of your folder?", "編集をフォルダから取り除きますか？")))
+                    }
                     @if !brief && task.state == State::Cancelled { (delete) }
                 }
             }

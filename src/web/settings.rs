@@ -140,7 +140,9 @@ pub fn doctor(cx: &Cx) -> Result<Markup> {
             ("sandbox", "サンドボックス"),
             ("store", "ストア"),
             ("folders", "フォルダ"),
+            ("queue", "キュー"),
             ("daemon", "デーモン"),
+            ("log", "ログ"),
         ];
         cx.lang.pick(name, names.iter().find(|(en, _)| *en == name).map_or(name, |(_, ja)| *ja))
     };

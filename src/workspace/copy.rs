@@ -2,10 +2,11 @@
 
 use std::{
     fs,
-    path::{Path, PathBuf},
+    path::{Component, Path, PathBuf},
+    process::Command,
 };
 
-use super::{Workspace, git, git::Git, remove};
+use super::{Workspace, git, git::Git, provide::Ledger, remove};
 use crate::{base::Result, task::TaskId};
 
 impl Workspace {
@@ -35,6 +36,7 @@ impl Workspace {
         self.git.run(&["read-tree", "--reset", "-u", head])?;
         self.git.run(&["clean", "-ffdq"])?;
         fs::create_dir_all(self.dir())?;
+        self.restore_spelling()?;
         let notes = self.provide()?;
         self.renew_agents_repository(task, head)?;
         Ok(notes)
@@ -67,17 +69,51 @@ impl Workspace {
         Ok(fs::File::open(own.join("index"))?.set_modified(vault.join("index").metadata()?.modified()?)?)
     }
 
-    /// What differs from the vault's index, less what was provided.
-    pub(super) fn files_in_copy(&self) -> Result<Vec<PathBuf>> {
-        let provided = self.provided_paths();
+    /// git on the agent's index, if the agent has staged anything. Its repository's settings play no part.
+    pub(super) fn agents_index(&self) -> Option<Command> {
+        let index = self.root().join(".git/index");
+        let own = index.symlink_metadata().ok().filter(|file| file.is_file())?;
+        if own.modified().ok() == self.vault().join("index").metadata().ok()?.modified().ok() {
+            return None;
+        }
+        let mut command = self.git.command(&[]);
+        command.env("GIT_INDEX_FILE", index);
+        Some(command)
+    }
+
+    /// What the agent staged although it is ignored, as with `git add -f`, or although it was a submodule's.
+    fn forced(&self, mut agents_index: Command, ledger: &Ledger) -> Vec<PathBuf> {
+        agents_index.args(["ls-files", "-z", "--cached"]);
+        // With no submodule, the ignored ones are all that can be missing from the change.
+        if !ledger.has_submodules() {
+            agents_index.args(["--ignored", "--exclude-standard"]);
+        }
+        // An index that the agent damaged forces nothing, and its ignored files are named instead.
+        let mut paths = git::paths(&mut agents_index).unwrap_or_default();
+        paths.retain(|path| {
+            let is_the_persons = ledger.is_provided(path) && self.place.root.join(path).symlink_metadata().is_ok();
+            let is_plain = path.components().all(|part| matches!(part, Component::Normal(_)));
+            let is_new = ledger.is_in_submodule(path) || (!is_the_persons && self.was_written(path));
+            is_plain && is_new && !self.is_tool_made(path) && !self.root().join(path).is_dir()
+        });
+        paths
+    }
+
+    /// What differs from the vault's index, less what was provided. Also returns the submodules.
+    pub(super) fn files_in_copy(&self) -> Result<(Vec<PathBuf>, Vec<PathBuf>)> {
+        let ledger = self.ledger();
+        let forced = self.agents_index().map(|index| self.forced(index, &ledger)).unwrap_or_default();
+        let submodules = self.save_submodules()?;
         let mut paths = self.git.paths(&["ls-files", "-z", "--modified", "--others", "--exclude-standard"])?;
-        paths.retain(|path| !provided.iter().any(|provided| path.starts_with(provided)));
+        paths.retain(|path| !ledger.is_provided(path));
+        paths.extend(forced);
+        paths.retain(|path| !submodules.iter().any(|submodule| path.starts_with(submodule)));
         // git lists a repository that the agent made inside the copy as one folder. Its files are work too.
         let nested: Vec<_> = paths.extract_if(.., |path| path.as_os_str().as_encoded_bytes().ends_with(b"/")).collect();
         for folder in nested {
             paths.extend(self.walk(&self.root().join(folder), true));
         }
-        Ok(paths)
+        Ok((paths, submodules))
     }
 
     /// Those of `files` that still hold a conflict marker.

@@ -9,7 +9,7 @@ use std::{
 };
 
 use crate::{
-    base::{Error, Result, Text, clip},
+    base::{Cause, Error, Result, Text, clip},
     process::{Captured, ask, capture},
     say,
 };
@@ -83,10 +83,14 @@ impl Git {
         text(&mut self.command(args), &[])
     }
 
-    /// `None` when git answers no, as it does for a name that does not exist.
+    /// `None` when git answers no, as it does for a name that does not exist. A git that was killed has not answered.
     pub fn ask(&self, args: &[&str]) -> Result<Option<String>> {
         let ran = attempt(&mut self.command(args), &[], MAX_OUTPUT)?;
-        Ok((ran.code == Some(0)).then(|| String::from_utf8_lossy(&ran.out).trim_end().to_owned()))
+        match ran.code {
+            Some(0) => Ok(Some(String::from_utf8_lossy(&ran.out).trim_end().to_owned())),
+            Some(..=128) => Ok(None),
+            _ => Err(failure(&ran)),
+        }
     }
 
     pub fn resolve(&self, name: &str) -> Result<Option<String>> {
@@ -95,7 +99,7 @@ impl Git {
 
     /// Runs a command that prints NUL-separated paths.
     pub fn paths(&self, args: &[&str]) -> Result<Vec<PathBuf>> {
-        Ok(split(&bytes(&mut self.command(args), &[])?).map(|path| OsStr::from_bytes(path).into()).collect())
+        paths(&mut self.command(args))
     }
 
     pub fn changed(&self, from: &str, to: &str) -> Result<Vec<PathBuf>> {
@@ -156,6 +160,10 @@ pub fn bytes(command: &mut Command, input: &[u8]) -> Result<Vec<u8>> {
     if ran.code == Some(0) { Ok(ran.out) } else { Err(failure(&ran)) }
 }
 
+pub fn paths(command: &mut Command) -> Result<Vec<PathBuf>> {
+    Ok(split(&bytes(command, &[])?).map(|path| OsStr::from_bytes(path).into()).collect())
+}
+
 pub fn text(command: &mut Command, input: &[u8]) -> Result<String> {
     Ok(String::from_utf8_lossy(&bytes(command, input)?).trim_end().to_owned())
 }
@@ -164,6 +172,13 @@ pub fn failure(ran: &Captured) -> Error {
     if ["No space left on device", "Out of diskspace", "Disk quota exceeded"].iter().any(|sign| ran.err.contains(sign))
     {
         return Error::disk_full();
+    }
+    if ran.code.is_none_or(|code| code > 128) && ran.err.is_empty() {
+        return Error::trouble(
+            "git_killed",
+            say!("git was ended before it had finished.", "git が途中で終了しました。"),
+        )
+        .caused_by(Cause::Repository);
     }
     let said = ran.err.split_whitespace().collect::<Vec<_>>().join(" ");
     Error::failed(
@@ -189,10 +204,4 @@ pub fn version() -> Result<String> {
         return Err(unusable(&format_args!("{version} is too old")));
     }
     Ok(version)
-}
-
-/// A few paths for a message.
-pub fn named<P: AsRef<Path>>(paths: &[P]) -> String {
-    let names: Vec<_> = paths.iter().take(10).map(|path| path.as_ref().to_string_lossy()).collect();
-    format!("{}{}", names.join(", "), if paths.len() > names.len() { ", …" } else { "" })
 }

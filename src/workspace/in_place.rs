@@ -1,7 +1,7 @@
 //! Working in the person's own folder, with a snapshot around each agent run so that diff, review and undo work.
 
 use std::{
-    collections::HashSet,
+    collections::{HashMap, HashSet},
     fs,
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
@@ -10,11 +10,12 @@ use std::{
 
 use super::{
     Workspace,
-    git::{self, Git, named},
-    is_inside, remove,
+    git::{self, Git},
+    is_inside,
+    swap::{Stamp, Swap},
 };
 use crate::{
-    base::{Error, Kind, Result, limits},
+    base::{Error, Kind, Result, limits, named},
     say,
 };
 
@@ -47,7 +48,7 @@ pub fn expect_manageable(root: &Path, user_home: &Path) -> Result<()> {
     }
     let mut bytes = 0;
     for (count, file) in files(root, true).enumerate() {
-        bytes += file.metadata().map_or(0, |file| file.len());
+        bytes = file.metadata().map_or(0, |file| file.len()).saturating_add(bytes);
         if count >= limits::IN_PLACE_FILES || bytes > limits::IN_PLACE_BYTES {
             let (files, size) = (limits::IN_PLACE_FILES, limits::size(limits::IN_PLACE_BYTES));
             let message = say!(
@@ -128,7 +129,11 @@ impl Workspace {
 
     /// Puts the files that the agent changed back as they were, or refuses without touching any.
     pub fn revert(&self, base: &str, head: &str, entangled: &[String]) -> Result<()> {
+        let swap = Swap::in_folder(self.root());
+        swap.roll_back()?;
         let changed = self.git.changed(base, head)?;
+        let stamps: HashMap<_, _> =
+            changed.iter().map(|path| (path.clone(), Stamp::of(&self.root().join(path)))).collect();
         // An index of its own, since a task may be running in this folder.
         let scratch = tempfile::tempdir_in(&self.base)?;
         let git = |args: &[&str], paths: &[PathBuf]| {
@@ -175,17 +180,15 @@ impl Workspace {
             .paths(&["diff-tree", "-r", "-z", "--name-only", "--diff-filter=A", base, head])?
             .into_iter()
             .collect();
-        let (created, restored): (Vec<_>, Vec<_>) = todo.into_iter().partition(|path| created.contains(path));
-        for path in created {
-            remove(&self.root().join(&path))?;
-            // Folders go only while they are empty.
-            let _ = path
-                .ancestors()
-                .skip(1)
-                .filter(|folder| !folder.as_os_str().is_empty())
-                .try_for_each(|folder| fs::remove_dir(self.root().join(folder)));
-        }
+        let restored: Vec<_> = todo.iter().filter(|path| !created.contains(*path)).cloned().collect();
+        let paths: Vec<_> =
+            todo.iter().map(|path| (path.clone(), stamps[path].filter(|_| is_inside(self.root(), path)))).collect();
         git(&["read-tree", base], &[])?;
-        git(&["checkout-index", "-f", "-z", "--stdin"], &restored).map(drop)
+        let staged = swap.new_folder()?;
+        let prefix = format!("--prefix={}/", staged.display());
+        match git(&["checkout-index", &prefix, "-z", "--stdin"], &restored).and_then(|_| swap.apply(&staged, &paths)) {
+            Ok(()) => swap.finish(),
+            Err(error) => swap.roll_back().and(Err(error)),
+        }
     }
 }

@@ -5,26 +5,40 @@
 //! A repository's tasks share one working copy, which keeps build caches warm; between runs, each task's work is
 //! a commit on its own branch in the vault.
 
+mod advance;
 mod change;
+mod checkout;
 mod copy;
 pub mod detect;
 mod environment;
+mod filters;
 pub mod git;
 mod in_place;
+mod left_out;
 mod placeholders;
 mod provide;
 pub mod repo;
+mod spelling;
+mod submodules;
+mod swap;
 mod tidy;
 
 use std::{
+    collections::HashSet,
     fs,
     path::{Path, PathBuf},
 };
 
 use self::git::Git;
-pub use self::{change::Snapshot, environment::environment, in_place::expect_manageable, tidy::tidy};
+pub use self::{
+    advance::Advance,
+    change::Snapshot,
+    environment::environment,
+    in_place::expect_manageable,
+    tidy::{Needs, tidy},
+};
 use crate::{
-    base::{Error, Result, digest},
+    base::{Cause, Error, Result, digest},
     say,
     settings::Home,
     task::{Job, Place, TaskId},
@@ -56,7 +70,7 @@ impl Workspace {
         let base = home.work.join(&key[..12]);
         // A copy's work can be saved while the original is away.
         if !place.root.is_dir() && (in_place || !base.join(VAULT).exists()) {
-            return Err(missing_folder(&place.root));
+            return Err(folder_away(&place.root));
         }
         // The copy has the original's name, which some tools take for the project's.
         let tree = if in_place { place.root.clone() } else { base.join(COPY).join(name) };
@@ -93,7 +107,8 @@ impl Workspace {
         let locks = LOCK_FILES.into_iter().filter(|_| !may_want_lock);
         let generated: String = locks.chain([("Cargo.toml", "target/")]).map(beside).collect();
         fs::create_dir_all(self.vault().join("info"))?;
-        Ok(fs::write(self.vault().join("info/exclude"), format!("{ALWAYS_IGNORED}{generated}{own}"))?)
+        fs::write(self.vault().join("info/exclude"), format!("{ALWAYS_IGNORED}{generated}{own}"))?;
+        if self.in_place { Ok(()) } else { self.follow_filters() }
     }
 
     /// A git of ours that was killed leaves its lock behind. Only the holder of the runner's lock may call this.
@@ -155,12 +170,20 @@ impl Workspace {
         self.git.snapshot_commit(tree, Some(base))
     }
 
-    /// Records the files as the agent left them, as a change on `base`.
-    pub fn save(&self, base: &str) -> Result<String> {
+    /// Records the files as the agent left them. Returns them as a change on `base`, and what that had to leave out.
+    pub fn save(&self, task: TaskId, base: &str) -> Result<(String, Vec<String>)> {
         self.clear_placeholders()?;
-        let mut paths = if self.in_place { self.files_in_place()? } else { self.files_in_copy()? };
+        let (mut paths, submodules) =
+            if self.in_place { (self.files_in_place()?, Vec::new()) } else { self.files_in_copy()? };
         paths.retain(|path| !self.is_placeholder(path));
-        self.commit_on(base, &self.stage(paths)?)
+        let (old_names, new_names): (Vec<_>, Vec<_>) = self.respelled()?.into_iter().unzip();
+        self.update_index("--force-remove", &old_names)?;
+        let old_names: HashSet<_> = old_names.into_iter().collect();
+        paths.retain(|path| !old_names.contains(path));
+        paths.extend(new_names);
+        let head = self.commit_on(base, &self.stage(paths)?)?;
+        let left_out = if self.in_place { Vec::new() } else { self.keep_left_out(task, &submodules)? };
+        Ok((head, left_out))
     }
 
     /// Records what a command did to tracked files, as a change on `base`. `None` if it left them alone.
@@ -177,13 +200,17 @@ impl Workspace {
                 && self.root().join(path).symlink_metadata().is_ok_and(|file| file.is_file() || file.is_symlink())
         };
         let (present, gone): (Vec<_>, Vec<_>) = paths.into_iter().partition(exists);
-        for (flag, paths) in
-            [("--force-remove", gone), ("--add", present)].iter().filter(|(_, paths)| !paths.is_empty())
-        {
-            self.git
-                .feed(&["-c", "core.fsyncMethod=batch", "update-index", flag, "--replace", "-z", "--stdin"], paths)?;
-        }
+        self.update_index("--force-remove", &gone)?;
+        self.update_index("--add", &present)?;
         self.git.run(&["write-tree"])
+    }
+
+    fn update_index(&self, flag: &str, paths: &[PathBuf]) -> Result<()> {
+        if !paths.is_empty() {
+            let settings = ["-c", "core.fsyncMethod=batch", "-c", "core.ignoreCase=false"];
+            self.git.feed(&[&settings[..], &["update-index", flag, "--replace", "-z", "--stdin"]].concat(), paths)?;
+        }
+        Ok(())
     }
 }
 
@@ -194,6 +221,18 @@ pub fn target(repo: &repo::Repo, job: &Job) -> Result<String> {
         Some(start) => Ok(repo.tip(branch)?.unwrap_or(start.clone())),
         None => repo.expect_tip(branch),
     }
+}
+
+/// For a folder that was there once, and so may be back.
+pub fn folder_away(dir: &Path) -> Error {
+    let dir = dir.display();
+    let message = say!(
+        "The folder {dir} is not there, or is no longer a repository.",
+        "フォルダ {dir} が見つからないか、リポジトリではなくなっています。"
+    );
+    let hint =
+        say!("Bring it back, or edit the task's folder.", "元の場所に戻すか、タスクのフォルダを編集してください。");
+    Error::trouble("no_folder", message).hint(hint).caused_by(Cause::Repository)
 }
 
 pub fn missing_folder(dir: &Path) -> Error {

@@ -14,7 +14,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
-use super::{Workspace, detect::MANIFESTS, environment::relocated, git, git::Git, is_inside, remove};
+use super::{Workspace, detect::MANIFESTS, environment::relocated, git::Git, is_inside, remove, submodules::gitlinks};
 use crate::base::{Error, Result, digest};
 
 /// Left alone from task to task, to keep builds warm. Their tools check them against the sources.
@@ -37,7 +37,7 @@ const DEPENDENCIES: &[&str] = &["node_modules", ".venv", "venv", "vendor", ".yar
 const OTHER_BYTES: u64 = 32 << 20;
 
 #[derive(Default, Serialize, Deserialize)]
-struct Ledger {
+pub(super) struct Ledger {
     /// What was copied in, with the fingerprint of its source.
     provided: BTreeMap<PathBuf, u64>,
     /// The ignored files of the copy after set-up.
@@ -45,6 +45,31 @@ struct Ledger {
     /// The command and manifests that set-up last succeeded with.
     set_up_for: Option<String>,
     submodules: Vec<PathBuf>,
+    /// How many files each submodule was given.
+    #[serde(default)]
+    submodule_files: BTreeMap<PathBuf, usize>,
+}
+
+impl Ledger {
+    pub(super) fn has_submodules(&self) -> bool {
+        !self.submodules.is_empty()
+    }
+
+    pub(super) fn is_provided(&self, path: &Path) -> bool {
+        path.ancestors().any(|above| self.provided.contains_key(above))
+    }
+
+    pub(super) fn is_in_submodule(&self, path: &Path) -> bool {
+        self.submodules.iter().any(|submodule| path.starts_with(submodule))
+    }
+
+    pub(super) fn is_as_sealed(&self, root: &Path, path: &Path) -> bool {
+        self.sealed.get(path).is_some_and(|print| fingerprint(&root.join(path), u64::MAX) == Some(*print))
+    }
+
+    pub(super) fn has_lost_files(&self, root: &Path, submodule: &Path) -> bool {
+        self.submodule_files.get(submodule).is_some_and(|count| contents(&root.join(submodule)).count() < *count)
+    }
 }
 
 fn is_one_of(path: &Path, names: &[&str]) -> bool {
@@ -52,7 +77,7 @@ fn is_one_of(path: &Path, names: &[&str]) -> bool {
 }
 
 impl Workspace {
-    fn ledger(&self) -> Ledger {
+    pub(super) fn ledger(&self) -> Ledger {
         fs::read(self.base.join("provided.json"))
             .ok()
             .and_then(|bytes| serde_json::from_slice(&bytes).ok())
@@ -61,10 +86,6 @@ impl Workspace {
 
     fn store_ledger(&self, ledger: &Ledger) -> Result<()> {
         crate::settings::replace_file(&self.base.join("provided.json"), &serde_json::to_vec(ledger)?)
-    }
-
-    pub(super) fn provided_paths(&self) -> Vec<PathBuf> {
-        self.ledger().provided.into_keys().collect()
     }
 
     /// Removes ignored files that were edited or added since the seal, and provisions whose source has changed.
@@ -111,18 +132,20 @@ impl Workspace {
                 )),
             }
         }
-        if self.root().join(".gitmodules").exists() {
-            for (path, commit) in
-                submodules(&mut self.git.command(&[]))?.into_iter().filter(|(path, _)| is_inside(self.root(), path))
-            {
-                let print = hash(&commit);
-                if ledger.provided.get(&path) != Some(&print) {
-                    remove(&self.root().join(&path))?;
-                    notes.extend(self.export_submodule(&path, &commit)?);
-                    ledger.provided.insert(path.clone(), print);
-                    ledger.submodules.retain(|known| *known != path);
-                    ledger.submodules.push(path);
-                }
+        let has_list = self.root().join(".gitmodules").exists();
+        let submodules = if has_list { gitlinks(&mut self.git.command(&[]))? } else { BTreeMap::new() };
+        for gone in ledger.submodules.extract_if(.., |path| !submodules.contains_key(path)) {
+            ledger.provided.remove(&gone);
+        }
+        for (path, commit) in submodules.into_iter().filter(|(path, _)| is_inside(self.root(), path)) {
+            let print = hash(&commit);
+            if ledger.provided.get(&path) != Some(&print) {
+                remove(&self.root().join(&path))?;
+                notes.extend(self.export_submodule(&path, &commit)?);
+                ledger.provided.insert(path.clone(), print);
+                ledger.submodule_files.insert(path.clone(), contents(&self.root().join(&path)).count());
+                ledger.submodules.retain(|known| *known != path);
+                ledger.submodules.push(path);
             }
         }
         if ledger.provided != before {
@@ -210,29 +233,6 @@ impl Workspace {
         }
     }
 
-    /// Writes out a submodule's files at `commit`, from the person's own copy of it. They are plain files here.
-    fn export_submodule(&self, path: &Path, commit: &str) -> Result<Vec<String>> {
-        let (source, target) = (Git::at(&self.place.root.join(path)), self.root().join(path));
-        fs::create_dir_all(&target)?;
-        if !source.tree.join(".git").exists() || source.resolve(&format!("{commit}^{{commit}}"))?.is_none() {
-            return Ok(vec![format!("The submodule {} is not checked out in your repository.", path.display())]);
-        }
-        let scratch = tempfile::tempdir_in(&self.base)?;
-        let command = |args: &[&str]| {
-            let mut command = source.command(args);
-            command.env("GIT_INDEX_FILE", scratch.path().join("index"));
-            command
-        };
-        git::text(&mut command(&["read-tree", commit]), &[])?;
-        git::text(&mut command(&["checkout-index", "-a", "-f", &format!("--prefix={}/", target.display())]), &[])?;
-        let nested = submodules(&mut command(&[]))?;
-        Ok(nested
-            .iter()
-            .map(|(inner, commit)| self.export_submodule(&path.join(inner), commit))
-            .collect::<Result<Vec<_>>>()?
-            .concat())
-    }
-
     fn fingerprints(&self, ledger: &Ledger) -> Result<BTreeMap<PathBuf, u64>> {
         let paths = ignored(&self.git, &["--exclude-standard"])?.into_iter().filter(|path| !is_one_of(path, CACHES));
         let paths: std::collections::BTreeSet<_> = paths.chain(ledger.provided.keys().cloned()).collect();
@@ -282,7 +282,7 @@ impl Workspace {
 }
 
 /// The topmost paths that `rules` ignore.
-fn ignored(git: &Git, rules: &[&str]) -> Result<Vec<PathBuf>> {
+pub(super) fn ignored(git: &Git, rules: &[&str]) -> Result<Vec<PathBuf>> {
     let listed = git.paths(&[&["ls-files", "-z", "--others", "--ignored", "--directory"], rules].concat())?;
     let mut paths: Vec<PathBuf> =
         listed.iter().filter(|path| path.to_str().is_some()).map(|path| path.components().collect()).collect();
@@ -290,13 +290,6 @@ fn ignored(git: &Git, rules: &[&str]) -> Result<Vec<PathBuf>> {
     // git also lists a folder that merely has nothing but ignored files, and then those files.
     let is_wrapper = |at: usize| paths.get(at + 1).is_some_and(|next| next.starts_with(&paths[at]));
     Ok((0..paths.len()).filter(|at| !is_wrapper(*at)).map(|at| paths[at].clone()).collect())
-}
-
-/// The (path, commit) of each submodule in the index that `git` uses.
-fn submodules(git: &mut std::process::Command) -> Result<Vec<(PathBuf, String)>> {
-    let listing = git::text(git.args(["ls-files", "-z", "--stage"]), &[])?;
-    let entries = listing.split('\0').filter_map(|entry| entry.strip_prefix("160000 ")?.split_once(" 0\t"));
-    Ok(entries.map(|(commit, path)| (path.into(), commit.to_owned())).collect())
 }
 
 /// Everything at and below `path`, less the caches that tools keep among dependencies.
@@ -316,7 +309,7 @@ fn fingerprint(path: &Path, limit: u64) -> Option<u64> {
         let Ok(file) = entry.path().symlink_metadata() else { continue };
         // The change time cannot be set back, unlike the modification time.
         print = print.wrapping_add(hash(&(entry.path(), file.len(), file.ctime(), file.ctime_nsec())));
-        bytes = Some(bytes + file.len().max(4096)).filter(|bytes| *bytes <= limit)?;
+        bytes = Some(bytes.saturating_add(file.len().max(4096))).filter(|bytes| *bytes <= limit)?;
     }
     Some(print)
 }

@@ -1,15 +1,14 @@
 //! The person's own repository. It is read freely, and changed only by moving one branch forward by one commit.
 
 use std::{
-    collections::HashSet,
-    fs::{self, File},
+    fs,
     path::{Path, PathBuf},
     time::Duration,
 };
 
-use super::git::{self, Git, named};
+use super::git::{self, Git};
 use crate::{
-    base::{Error, Result, Text},
+    base::{Cause, Error, Result, Text, named},
     process::capture,
     say,
     task::Place,
@@ -51,7 +50,7 @@ impl Repo {
     }
 
     pub fn expect(root: &Path) -> Result<Self> {
-        Self::at(root).ok_or_else(|| super::missing_folder(root))
+        Self::at(root).ok_or_else(|| super::folder_away(root))
     }
 
     pub fn head(&self) -> Result<Head> {
@@ -90,122 +89,12 @@ impl Repo {
                 "Create it (git branch {branch}), or choose another.",
                 "作成する（git branch {branch}）か、別のブランチを選んでください。"
             ))
+            .caused_by(Cause::Repository)
         })
     }
 
     pub fn contains(&self, branch: &str, commit: &str) -> Result<bool> {
         Ok(self.git.ask(&["merge-base", "--is-ancestor", commit, &format!("refs/heads/{branch}")])?.is_some())
-    }
-
-    /// Refuses unless `branch` can move from `tip` to the content of `target` without touching anyone's work.
-    /// Returns the checkout that has the branch, if any.
-    pub fn clear_way(&self, branch: &str, tip: &str, target: &str) -> Result<Option<Git>> {
-        let changed = self.git.changed(tip, target)?;
-        self.expect_unfiltered(&changed)?;
-        let Some(checkout) = self.checkout_of(branch)? else { return Ok(None) };
-        let mut args = vec!["status", "--porcelain", "-z", "-uno", "--no-renames", "--ignore-submodules=dirty", "--"];
-        // Naming the files spares git a look at all the others.
-        let names: Option<Vec<_>> = changed.iter().map(|path| path.to_str()).collect();
-        args.extend(names.filter(|names| names.len() <= 100).unwrap_or_default());
-        let status = checkout.paths(&args)?;
-        let dirty: HashSet<PathBuf> =
-            status.iter().filter_map(|entry| entry.to_string_lossy().get(3..).map(PathBuf::from)).collect();
-        let added = self.git.paths(&[
-            "diff-tree",
-            "-r",
-            "-z",
-            "--name-only",
-            "--no-renames",
-            "--diff-filter=A",
-            tip,
-            target,
-        ])?;
-        let occupied = added
-            .into_iter()
-            .filter(|path| checkout.tree.join(path).symlink_metadata().is_ok_and(|file| !file.is_dir()));
-        let overlap: Vec<_> = changed.into_iter().filter(|path| dirty.contains(path)).chain(occupied).collect();
-        if !overlap.is_empty() {
-            let files = named(&overlap);
-            return Err(Error::conflict(
-                "uncommitted_work",
-                say!("You have uncommitted changes in {files}.", "{files} に未コミットの変更があります。"),
-            )
-            .hint(say!(
-                "Commit them, or set them aside with git stash -u.",
-                "コミットするか、git stash -u で退避してください。"
-            )));
-        }
-        Ok(Some(checkout))
-    }
-
-    /// A filter of the repository's own, such as git-crypt's, never saw these files; they would land unencrypted.
-    fn expect_unfiltered(&self, paths: &[PathBuf]) -> Result<()> {
-        let answer = self.git.feed(&["check-attr", "-z", "--stdin", "filter"], paths)?;
-        let fields: Vec<_> = git::split(&answer).map(String::from_utf8_lossy).collect();
-        for [path, _, filter] in fields.as_chunks::<3>().0 {
-            let foreign = !matches!(&**filter, "unspecified" | "unset" | "lfs");
-            if foreign && self.git.ask(&["config", "--local", &format!("filter.{filter}.clean")])?.is_some() {
-                return Err(Error::failed(
-                    "git_filter",
-                    say!(
-                        "{path} goes through the git filter {filter}, which offpeak does not run.",
-                        "{path} は git フィルタ {filter} の対象ですが、offpeak は実行しません。"
-                    ),
-                )
-                .hint(say!(
-                    "Apply the diff yourself, or add the task with --in-place.",
-                    "差分を手で適用するか、--in-place で追加してください。"
-                )));
-            }
-        }
-        Ok(())
-    }
-
-    fn checkout_of(&self, branch: &str) -> Result<Option<Git>> {
-        let name = format!("refs/heads/{branch}");
-        let listing = self.git.run(&["worktree", "list", "--porcelain", "-z"])?;
-        let mut found = None;
-        for entry in listing.split("\0\0") {
-            let field = |key: &str| entry.split('\0').find_map(|field| field.strip_prefix(key));
-            let Some(checkout) =
-                field("worktree ").map(|path| Git::at(Path::new(path))).filter(|git| git.tree.join(".git").exists())
-            else {
-                continue;
-            };
-            let has_branch = field("branch ") == Some(&name);
-            if !has_branch && field("detached").is_none() {
-                continue;
-            }
-            let state = PathBuf::from(checkout.run(&["rev-parse", "--absolute-git-dir"])?);
-            let names_branch = |file: &str| {
-                fs::read_to_string(state.join(file)).is_ok_and(|held| [&*name, branch].contains(&held.trim()))
-            };
-            let stopped = |file: &str| has_branch && state.join(file).exists();
-            if ["rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START"].into_iter().any(names_branch)
-                || ["MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-apply"].into_iter().any(stopped)
-            {
-                let message = say!(
-                    "{branch} is in the middle of a rebase, merge or bisect.",
-                    "{branch} はリベース・マージ・bisect の途中です。"
-                );
-                return Err(Error::conflict("branch_busy", message)
-                    .hint(say!("Finish or abort it.", "完了するか中止してください。")));
-            }
-            if stopped("index.lock") {
-                let lock = state.join("index.lock");
-                let lock = lock.display();
-                return Err(Error::conflict(
-                    "git_locked",
-                    say!("Another git command holds {lock}.", "別の git コマンドが {lock} を使用中です。"),
-                )
-                .hint(say!(
-                    "If none is running, remove that file.",
-                    "実行中のものがなければ、そのファイルを削除してください。"
-                )));
-            }
-            found = found.or(has_branch.then_some(checkout));
-        }
-        Ok(found)
     }
 
     /// Makes a commit with the person's identity, signed if they sign. No branch has it yet.
@@ -240,39 +129,23 @@ impl Repo {
         Err(error)
     }
 
-    /// Moves `branch` from `tip` (or from nothing) to `commit`, along with the checkout that has it.
-    ///
-    /// One git command does it all and outlives us if we are killed. It holds `lock` as its input, so whoever
-    /// takes that lock next finds the repository at rest.
-    pub fn advance(
-        &self,
-        branch: &str,
-        tip: Option<&str>,
-        commit: &str,
-        checkout: Option<&Git>,
-        lock: &File,
-    ) -> Result<()> {
-        let (name, options) = (format!("refs/heads/{branch}"), format!("branch.{branch}.mergeOptions="));
-        let mut command = match checkout {
-            Some(checkout) => checkout.command(&[
-                "-c",
-                &options,
-                "merge",
-                "-q",
-                "--ff-only",
-                "--no-autostash",
-                "--no-overwrite-ignore",
-                "--no-verify-signatures",
-                commit,
-            ]),
-            None => self.git.command(&["update-ref", "-m", "offpeak", &name, commit, tip.unwrap_or_default()]),
-        };
-        git::text(command.env("GIT_REFLOG_ACTION", "offpeak").stdin(lock.try_clone()?), &[]).map(drop).map_err(
-            |error| match error.code {
-                "git" => Error::conflict("git_refused", error.message.clone()),
-                _ => error,
-            },
-        )
+    /// Whether the history of `revisions` has a commit with this line in its message, as it still does after a rebase.
+    pub fn has_trailer(&self, revisions: &str, line: &str) -> Result<bool> {
+        Ok(!self.git.run(&["log", "-1", "--format=%H", &format!("--grep=^{line}$"), revisions, "--"])?.is_empty())
+    }
+
+    /// Whether the checkout has the change of `commit`, by whatever commit.
+    pub fn has_change_of(&self, commit: &str) -> Result<bool> {
+        if self.git.resolve(&format!("{commit}^"))?.is_none() {
+            return Ok(false);
+        }
+        let replayed = self.git.replay(&format!("{commit}^"), commit, "HEAD")?;
+        Ok(replayed.conflicts.is_empty() && self.git.changed("HEAD", &replayed.tree)?.is_empty())
+    }
+
+    /// Whether the checkout has all of `branch`.
+    pub fn is_up_to_date_with(&self, branch: &str) -> Result<bool> {
+        Ok(self.git.ask(&["merge-base", "--is-ancestor", &format!("refs/heads/{branch}"), "HEAD"])?.is_some())
     }
 
     /// The content of `tip` with the change of `landed` taken out.

@@ -45,7 +45,7 @@ test('unsaved work survives a restart while the repository is away', async (t) =
   const app = world.repo({ 'a.txt': 'a\n' });
   const id = await crashInMidWork(world, app);
   renameSync(app, `${app}-away`);
-  await world.expect(await world.task('run', id), 'failed', 'no_folder');
+  await world.expect(await world.task('run', id), 'queued', 'no_folder');
   renameSync(`${app}-away`, app);
   assert.match(await world.ok('diff', id), /agent\.txt/);
 });

@@ -98,8 +98,9 @@ test('caps and usage belong to the account, also on a machine with no daemon', a
 test('resume on one machine ends the back-off of another', async (t) => {
   const [laptop, server] = await laptopAndServer(t);
   await server.serve();
-  const trouble = `{"reason":{"code":"no_login","text":{"en":"-","ja":"-"}},"failures":6,"retry_at":${Math.floor(Date.now() / 1000) + 900}}`;
-  await postgres.sql(server.database, `UPDATE records SET doc = (doc::jsonb || '{"trouble":${trouble}}')::text WHERE kind = 'machine'`);
+  const hold = { scope: 'machine', reason: { code: 'no_login', text: { en: '-', ja: '-' } }, failures: 6, retry_at: Math.floor(Date.now() / 1000) + 900 };
+  const troubles = JSON.stringify({ holds: [{ ...hold, since: 0, signature: '', step: 'working', met_by: [], own_fault: false, reported: false }] });
+  await postgres.sql(server.database, `INSERT INTO records SELECT 'local:troubles', name, '${troubles}' FROM records WHERE kind = 'machine' ON CONFLICT (kind, name) DO UPDATE SET doc = excluded.doc`);
   const id = await add(laptop);
   await server.reaches(id, because('no_login'));
   await laptop.ok('resume');

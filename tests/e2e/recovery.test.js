@@ -86,7 +86,7 @@ test('Ctrl-C pauses a manual run in its check, and the next goes on from there',
 });
 
 // A git in front of the real one kills its caller around the step that matters.
-const MOMENTS = [['before the commit', 'commit-tree *{tree} -p'], ['as the branch moves', 'merge -q'], ['once the branch has moved', 'merge -q', true]];
+const MOMENTS = [['before the commit', 'commit-tree *{tree} -p'], ['as the branch is locked', 'update-ref -m offpeak'], ['once the files have moved', '--refresh', true]];
 for (const [command, moment, step, after] of ['approve', 'run'].flatMap((command) => MOMENTS.map((moment) => [command, ...moment]))) {
   test(`kill -9 of ${command} in landing, ${moment}: the repository is whole and the task lands once`, async (t) => {
     const world = await World.create(t, { approve: command === 'run' ? 'verified' : 'ask' });

@@ -189,13 +189,13 @@ test('clean-up removes an idle copy, but follows no link and keeps unlanded work
   assert.deepEqual([read(app, 'a.txt'), read(world.dir, 'precious/file')], ['hello\nagain\n', 'kept']);
 });
 
-test('the home folder and / are refused, and a folder that vanished fails its task by name', async (t) => {
+test('the home folder and / are refused, and a folder that vanished holds its task by name', async (t) => {
   const world = await World.create(t);
   for (const dir of [world.home, '/']) await world.refuses(/does not work in place/, 'add', 'x', '--dir', dir);
   const app = world.repo({ 'a.txt': '' });
   const id = await world.add(app, 'Too late');
   rmSync(app, { recursive: true });
-  await world.expect(await world.task('run', id), 'failed', 'no_folder');
+  await world.expect(await world.task('run', id), 'queued', 'no_folder');
 });
 
 test('a lock file that the project does not track lands only when the task asks for it', async (t) => {

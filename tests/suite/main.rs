@@ -4,13 +4,20 @@
 //! `scripts/with-postgres cargo test --test suite`.
 
 mod contention;
+mod crashes;
+mod decisions;
 mod formats;
+mod interruptions;
+mod kept_work;
 mod listing;
 mod patrols;
 mod projects;
 mod retention;
 mod runs;
+mod stalls;
 mod support;
 mod tasks;
 mod transfer;
+mod trouble;
+mod unusual_repositories;
 mod workers;

@@ -124,7 +124,9 @@ pub enum Command {
     Completions { shell: clap_complete::Shell },
     #[command(name = crate::process::Reaper::COMMAND, hide = true)]
     Reap { marker: String },
-    #[command(name = crate::agent::scripted::COMMAND, hide = true, disable_help_flag = true)]
+    #[command(name = crate::workspace::Advance::COMMAND, hide = true)]
+    Advance { request: String },
+    #[command(name = crate::agent::claude::scripted::COMMAND, hide = true, disable_help_flag = true)]
     ScriptedAgent {
         script: PathBuf,
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]

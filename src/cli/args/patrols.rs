@@ -1,6 +1,6 @@
 //! The arguments of the commands on patrols.
 
-use clap::Subcommand;
+use clap::{Args, Subcommand};
 
 use crate::{
     base::typed,
@@ -12,23 +12,12 @@ use crate::{
 pub enum PatrolCommand {
     /// Show each patrol, with any candidates that wait
     List,
+    /// Define a patrol
+    Add(PatrolDefinition),
     /// Define a patrol, or change one
-    #[command(visible_alias = "add")]
-    Set {
-        name: String,
-        /// What it looks for
-        #[arg(long)]
-        instructions: Option<String>,
-        /// survey (you pick) or direct (it fixes)
-        #[arg(long)]
-        kind: Option<Kind>,
-        /// daily, weekly, "every 3 days", continuous or "by hand"
-        #[arg(long)]
-        pace: Option<String>,
-        /// Start whenever the gate allows, not only at 0% of the 5-hour window
-        #[arg(long, value_name = "BOOL", num_args = 0..=1, default_missing_value = "true")]
-        anytime: Option<bool>,
-    },
+    Set(PatrolDefinition),
+    /// Give a built-in patrol its own instructions back
+    Reset { name: String },
     /// Give a patrol a folder to visit, or change one
     Target {
         name: String,
@@ -68,6 +57,29 @@ pub enum PatrolCommand {
         #[arg(long)]
         dir: Option<String>,
     },
-    /// Delete a patrol of your own, or reset a built-in one
+    /// Delete a patrol of your own, or all that a built-in one has been given
     Rm { name: String },
+}
+
+#[derive(Args)]
+pub struct PatrolDefinition {
+    pub name: String,
+    /// What it looks for
+    #[arg(long)]
+    instructions: Option<String>,
+    /// survey (you pick) or direct (it fixes)
+    #[arg(long)]
+    kind: Option<Kind>,
+    /// daily, weekly, "every 3 days", continuous or "by hand"
+    #[arg(long)]
+    pace: Option<String>,
+    /// Start whenever the gate allows, not only at 0% of the 5-hour window
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, default_missing_value = "true")]
+    anytime: Option<bool>,
+}
+
+impl From<PatrolDefinition> for crate::queue::Definition {
+    fn from(PatrolDefinition { instructions, kind, pace, anytime, .. }: PatrolDefinition) -> Self {
+        Self { instructions, kind, pace, anytime }
+    }
 }

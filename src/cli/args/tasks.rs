@@ -2,7 +2,10 @@
 
 use clap::{Args, Subcommand};
 
-use crate::task::{Audience, Priority, ProjectId, State, TaskId};
+use crate::{
+    queue::Selector,
+    task::{Audience, Priority, ProjectId, State, TaskId},
+};
 
 #[derive(Args)]
 pub struct TaskOptions {
@@ -52,8 +55,9 @@ pub enum TaskCommand {
     },
     /// Run a task now, whatever the caps and hours, and follow it
     Run {
-        /// [default: the next one]
-        id: Option<TaskId>,
+        /// Ids, or a state such as failed for all in it [default: the next one]
+        #[arg(value_name = "TASK", value_delimiter = ',')]
+        tasks: Vec<Selector>,
     },
     /// List tasks: what needs you, what runs, what waits, then the latest ended
     #[command(alias = "ls")]
@@ -73,55 +77,58 @@ pub enum TaskCommand {
     Edit(EditArgs),
     /// Change a task's place in the line
     Move {
-        id: TaskId,
+        #[command(flatten)]
+        tasks: TaskList,
         /// up, down, top, or the id of the task to go before
         to: String,
     },
     /// Park a task until you release it
-    Hold { id: TaskId },
+    Hold(Tasks),
     /// Let a held or proposed task run
-    Release { id: TaskId },
+    Release(Tasks),
     /// Answer the agent's question; a number picks that choice
     Answer(Words),
     /// Stop a task, keeping its work
-    Cancel { id: TaskId },
+    Cancel(Tasks),
     /// Put a failed or cancelled task back in the queue, with its work so far
     Retry {
-        id: TaskId,
+        #[command(flatten)]
+        tasks: Tasks,
         /// Drop the work and the conversation, and start over
         #[arg(long)]
         fresh: bool,
     },
     /// Delete tasks
-    Rm {
-        #[arg(required = true)]
-        ids: Vec<TaskId>,
-    },
+    Rm(Tasks),
     /// Approve tasks, and land their changes
     #[command(visible_alias = "approve-task", override_usage = "offpeak approve [OPTIONS] [proj-N] <TASK>...")]
     Approve {
-        /// The tasks, in order; their project may come first, written as proj-N
-        #[arg(value_name = "TASK", required = true)]
+        /// Ids, or a state such as approval for all in it; their project may come first, written as proj-N
+        #[arg(value_name = "TASK", required = true, value_delimiter = ',')]
         ids: Vec<String>,
         /// Approve a worker's task that is not done
         #[arg(short, long)]
         force: bool,
+        #[command(flatten)]
+        shown: Shown,
     },
     /// Send a task back with a note, in the same conversation
     Revise(Words),
     /// Throw a task's change away
-    Discard { id: TaskId },
+    Discard(Tasks),
     /// Take a landed task out again, without rewriting history
-    Undo { id: TaskId },
+    Undo(Tasks),
     /// Drop a task's link to a prerequisite
     Unlink {
-        id: TaskId,
+        #[command(flatten)]
+        tasks: TaskList,
         /// [default: all that failed or are gone]
         from: Option<TaskId>,
     },
     /// Allow a path or host that a task was denied, and retry it
     Allow {
-        id: TaskId,
+        #[command(flatten)]
+        tasks: TaskList,
         /// The path or host [default: all that were denied]
         name: Option<String>,
         /// For every folder, not only the task's
@@ -129,13 +136,40 @@ pub enum TaskCommand {
         everywhere: bool,
     },
     /// Put a worker's task back to pending
-    Reset { id: TaskId },
+    Reset(Tasks),
     /// Give a worker's task to the queue
     HandOver {
-        id: TaskId,
+        #[command(flatten)]
+        tasks: Tasks,
         #[command(flatten)]
         to: Handover,
     },
+}
+
+#[derive(Args)]
+pub struct Tasks {
+    /// Ids, or a state such as failed for all in it
+    #[arg(value_name = "TASK", required = true, value_delimiter = ',')]
+    pub selectors: Vec<Selector>,
+}
+
+/// For a command whose further words are not tasks.
+#[derive(Args)]
+pub struct TaskList {
+    /// An id, several with commas, or a state such as failed for all in it
+    #[arg(value_name = "TASKS", value_parser = selectors)]
+    pub selectors: ::std::vec::Vec<Selector>,
+}
+
+fn selectors(typed: &str) -> crate::base::Result<Vec<Selector>> {
+    typed.split([',', '、', '，']).map(str::parse).collect()
+}
+
+#[derive(Args)]
+pub struct Shown {
+    /// Refuse if the task is no longer the version that show gave with this fingerprint
+    #[arg(long, value_name = "F")]
+    pub fingerprint: Option<String>,
 }
 
 #[derive(Args)]
@@ -162,7 +196,8 @@ pub struct List {
 
 #[derive(Args)]
 pub struct EditArgs {
-    pub id: TaskId,
+    #[command(flatten)]
+    pub tasks: Tasks,
     /// A new prompt; - reads standard input
     #[arg(long, allow_hyphen_values = true)]
     pub prompt: Option<String>,
@@ -194,13 +229,16 @@ pub struct EditArgs {
 
 #[derive(Args)]
 pub struct Words {
-    pub id: TaskId,
+    #[command(flatten)]
+    pub tasks: TaskList,
     /// What to tell the agent; - or a pipe reads standard input
     #[arg(allow_negative_numbers = true)]
     pub text: Vec<String>,
     /// Go on when the caps and hours allow, not at once
     #[arg(long)]
     pub later: bool,
+    #[command(flatten)]
+    pub shown: Shown,
 }
 
 #[derive(Args)]

@@ -4,9 +4,9 @@ use std::{fs, sync::Arc};
 
 use super::{args::Serve, output::Out, serve};
 use crate::{
-    agent::scripted,
+    agent::claude::scripted,
     base::Result,
-    queue::{NewTask, PatrolAction, Queue},
+    queue::{Definition, NewTask, PatrolAction, Queue},
     settings::{Home, Settings},
     workspace::git::Git,
 };
@@ -71,10 +71,7 @@ pub fn run(options: Serve, out: &mut Out) -> Result<()> {
             ..NewTask::default()
         })?;
     }
-    queue.act_on_patrol(
-        "usability",
-        PatrolAction::Set { instructions: None, kind: None, pace: None, anytime: Some(true) },
-    )?;
+    queue.act_on_patrol("usability", PatrolAction::Set(Definition { anytime: Some(true), ..Definition::default() }))?;
     queue.act_on_patrol("usability", PatrolAction::Target { dir: shop, check: None, frequency: None })?;
     out.line(format_args!("This is a demo: the agent is a script, no quota is used, and all of it is deleted when you stop it.\nFor the CLI: export OFFPEAK_HOME={}", data.display()))?;
     serve::serve(&queue, &Serve { port: options.port.or(Some(0)), ..options }, out)

@@ -31,18 +31,19 @@ impl Queue {
             let job = Job { ask: !project.auto_approve, ..job };
             let (mut previous, mut count) = (None, 0);
             for task in open {
-                let this = task.id;
+                // The later steps do not wait for one that the person has called off.
+                let this = (task.state != State::Cancelled).then_some(task.id);
                 if task.job.is_none() && Status::of(task.state) != Status::Done {
-                    change(tx, task, |task, tx| {
+                    let task = change(tx, task, |task, tx| {
                         // A client that only set the status has no claim to respect; a named worker has.
                         (task.state == State::Running && task.holder().is_none()).then(|| task.reset()).transpose()?;
                         let after = [&task.after, previous.as_slice()].concat();
                         add::set_prerequisites(tx, task, &after)?;
-                        task.hand_over(place.clone(), job.clone()).map(Some)
+                        task.hand_over_as_it_is(place.clone(), job.clone()).map(Some)
                     })?;
-                    count += 1;
+                    count += i32::from(task.state == State::Queued);
                 }
-                previous = Some(this);
+                previous = this.or(previous);
             }
             tx.save_project(&Project { handed_over: Some((place.clone(), job)), ..project })?;
             Ok(say!(

@@ -52,7 +52,8 @@ pub(in crate::queue) fn append(
     let Some((place, job)) = project.handed_over.clone() else { return add::insert(tx, task, after, added()) };
     task.hand_over(place, job)?;
     let event = if by == Caller::Agent { add::mark_proposed(&mut task) } else { added() };
-    let last = tx.of_projects(Some(project.id), &ProjectFilter::Open.states(), 0, i64::MAX)?.pop().map(|last| last.id);
+    let open = tx.of_projects(Some(project.id), &ProjectFilter::Open.states(), 0, i64::MAX)?;
+    let last = open.iter().rfind(|last| last.state != State::Cancelled).map(|last| last.id);
     add::insert(tx, task, &[after, last.as_slice()].concat(), event)
 }
 

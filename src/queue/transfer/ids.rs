@@ -1,6 +1,6 @@
 //! Which of a bundle's projects and tasks are here already, and what ids the others get.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -9,7 +9,7 @@ use crate::{
     base::{Result, digest},
     queue::projects::Bin,
     store::{Record, Tx},
-    task::{Project, ProjectId, Task, TaskId},
+    task::{Project, ProjectId, State, Task, TaskId},
 };
 
 /// What earlier imports brought, by a digest of its identity, and the id that it has here.
@@ -28,24 +28,32 @@ fn identity(parts: &[&str]) -> String {
 pub(super) fn place_projects(
     tx: &mut Tx,
     projects: Vec<Project>,
+    tasks: &[Task],
     origins: &mut Origins,
     report: &mut Imported,
 ) -> Result<HashMap<ProjectId, (ProjectId, bool)>> {
     let mut next = projects.iter().map(|project| project.id.0 + 1).fold(tx.next_project_id()?.0, i64::max);
     let mut placed = HashMap::new();
-    for mut project in projects {
-        let (old, key) = (project.id, identity(&[&project.id.to_string(), &project.prompt]));
+    let mut tasks_of: HashMap<ProjectId, Vec<&Task>> = HashMap::new();
+    for task in tasks {
+        tasks_of.entry(task.project.unwrap_or_default()).or_default().push(task);
+    }
+    'projects: for mut project in projects {
+        let old = project.id;
         let occupant = tx.find_project(old)?;
-        let known = origins
-            .0
-            .get(&key)
-            .copied()
-            .map(ProjectId)
-            .or(occupant.as_ref().filter(|here| here.prompt == project.prompt).map(|here| here.id));
-        if let Some(here) = known.map(|id| tx.find_project(id)).transpose()?.flatten() {
-            report.skipped += 1;
-            placed.insert(old, (here.id, here.deleted));
-            continue;
+        // Earlier imports may have brought several projects with this id and prompt.
+        let mut key = identity(&[&old.to_string(), &project.prompt]);
+        let mut candidates = Vec::new();
+        while let Some(id) = origins.0.get(&key) {
+            candidates.extend(tx.find_project(ProjectId(*id))?);
+            key.push('+');
+        }
+        for here in candidates.iter().chain(&occupant) {
+            if is_same_project(tx, &project, tasks_of.get(&old).map_or(&[], Vec::as_slice), here, origins)? {
+                report.skipped += 1;
+                placed.insert(old, (here.id, here.deleted));
+                continue 'projects;
+            }
         }
         if occupant.is_some() {
             project.id = ProjectId(next);
@@ -58,6 +66,27 @@ pub(super) fn place_projects(
         tx.save_project(&project)?;
     }
     Ok(placed)
+}
+
+/// Ids and prompts repeat between stores. A project is the same one if it was made at the same moment, or else if it
+/// has the same plan and mostly the same tasks; either side may have gained or lost some since.
+fn is_same_project(tx: &mut Tx, project: &Project, tasks: &[&Task], here: &Project, origins: &Origins) -> Result<bool> {
+    let made_apart = project.created_at != 0 && here.created_at != 0 && project.created_at != here.created_at;
+    if made_apart || project.prompt != here.prompt || project.plan != here.plan {
+        return Ok(false);
+    }
+    let mut own = tx.of_projects(Some(here.id), State::ALL, 0, i64::MAX)?;
+    own.extend(tx.get_or_default::<Bin>(&here.id.to_string())?.0);
+    let titles: HashSet<&str> = own.iter().map(|task| task.title.as_str()).collect();
+    let was_imported = |task: &Task| origins.0.contains_key(&format!("{}1", task_key(task, &here.id.to_string())));
+    let common = tasks.iter().filter(|task| titles.contains(task.title.as_str()) || was_imported(task)).count();
+    let fewer = tasks.len().min(own.len());
+    Ok(fewer == 0 || common * 2 > fewer)
+}
+
+/// `context` is its project here, or its folder.
+fn task_key(task: &Task, context: &str) -> String {
+    identity(&[&task.id.to_string(), context, &task.title, if task.id.0 == 0 { &task.prompt } else { "" }])
 }
 
 /// Gives each task its id here. Returns the ids by the source's, and the tasks that are new.
@@ -79,7 +108,7 @@ pub(super) fn place_tasks(
             || task.place.as_ref().map(|place| place.dir().display().to_string()).unwrap_or_default(),
             |id| id.to_string(),
         );
-        let key = identity(&[&old.to_string(), &context, &task.title, if old.0 == 0 { &task.prompt } else { "" }]);
+        let key = task_key(&task, &context);
         // A list may say "run the tests" twice, and mean it.
         let nth = *occurrences.entry(key.clone()).and_modify(|nth| *nth += 1).or_insert(1);
         let key = format!("{key}{nth}");

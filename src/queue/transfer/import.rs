@@ -2,15 +2,58 @@
 
 use std::{io::Read, path::Path};
 
-use serde::Deserialize;
+use serde::{Deserialize, de::IgnoredAny};
 
 use super::{Bundle, EXPORT_VERSION, Imported, list, merge, taskqueue};
 use crate::{
-    base::{Error, Result, Text, limits, typed},
+    base::{Error, Result, Text, limits, log, typed},
     queue::{NewTask, Queue},
     say,
     task::{Task, Wording},
 };
+
+/// A JSON file's kind and size. Its items take no memory here, however many there are.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Outline {
+    offpeak: Option<u32>,
+    tasks: Vec<IgnoredAny>,
+    #[serde(alias = "requests")]
+    projects: Projects,
+}
+
+/// How many projects a file has, and how many tasks inside them.
+#[derive(Default)]
+struct Projects(usize);
+
+impl<'de> Deserialize<'de> for Projects {
+    fn deserialize<D: serde::Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        #[derive(Default, Deserialize)]
+        #[serde(default)]
+        struct Project {
+            #[serde(deserialize_with = "count")]
+            tasks: u32,
+        }
+        fn count<'de, D: serde::Deserializer<'de>>(input: D) -> Result<u32, D::Error> {
+            Ok(Vec::<IgnoredAny>::deserialize(input)?.len().try_into().unwrap_or(u32::MAX))
+        }
+        Ok(Self(Vec::<Project>::deserialize(input)?.iter().map(|project| project.tasks.max(1) as usize).sum()))
+    }
+}
+
+impl Outline {
+    fn expect_within_limits(&self, name: &str) -> Result<()> {
+        let limit = if self.offpeak.is_some() { limits::EXPORT_TASKS } else { limits::IMPORT_ITEMS };
+        if self.tasks.len().max(self.projects.0) > limit { Err(too_many(name, limit)) } else { Ok(()) }
+    }
+}
+
+fn too_many(name: &str, limit: usize) -> Error {
+    let message =
+        say!("{name} has more tasks than the limit of {limit}.", "{name} のタスクが上限の {limit} 件を超えています。");
+    Error::new(crate::base::Kind::TooLarge, "too_large", message)
+        .hint(say!("Nothing was changed. Split it up.", "何も変更していません。分割してください。"))
+}
 
 impl Queue {
     /// `template` gives the folder and options of tasks that come from a list.
@@ -39,17 +82,19 @@ impl Queue {
         let start: String = text.chars().filter(|c| !c.is_whitespace()).take(2).collect();
         let bundle =
             if start.starts_with('{') || matches!(&*start, "[{" | "[\"") || name.to_lowercase().ends_with(".json") {
-                #[derive(Deserialize)]
-                struct Envelope {
-                    offpeak: Option<u32>,
-                }
-                match serde_json::from_str::<Envelope>(text).map_err(|error| unreadable(&error))?.offpeak {
-                    Some(EXPORT_VERSION) => serde_json::from_str(text).map_err(|error| unreadable(&error))?,
+                let outline: Outline = serde_json::from_str(text).map_err(|error| unreadable(&error))?;
+                outline.expect_within_limits(name)?;
+                match outline.offpeak {
+                    Some(EXPORT_VERSION) => {
+                        let bundle: Bundle = serde_json::from_str(text).map_err(|error| unreadable(&error))?;
+                        bundle.validate().map_err(|cause| unreadable(&cause))?;
+                        bundle
+                    }
                     Some(_) => return Err(unreadable(&"a newer offpeak wrote it")),
                     None => taskqueue::read(text).map_err(|cause| unreadable(&cause))?,
                 }
             } else {
-                self.read_list(text, template)?
+                self.read_list(text, name, template)?
             };
         if bundle.tasks.is_empty() && start.is_empty() {
             return Err(unreadable(&"it is empty"));
@@ -57,12 +102,13 @@ impl Queue {
         let policy = self.settings().policy();
         let imported = self.store.write(|tx| merge::store(tx, bundle, policy))?;
         // The import stands whether or not this succeeds, and the daemon goes on with it.
-        let _ = self.index_for_search(&|| true);
+        log::failure("indexing imported tasks", self.index_for_search(&|| true));
         Ok(imported)
     }
 
-    fn read_list(&self, text: &str, template: &NewTask) -> Result<Bundle> {
-        let list::List { prompts, ticked, stray } = list::read(text);
+    fn read_list(&self, text: &str, name: &str, template: &NewTask) -> Result<Bundle> {
+        let list::List { prompts, ticked, stray } =
+            list::read(text).ok_or_else(|| too_many(name, limits::IMPORT_ITEMS))?;
         // The folder is the same for all, so git is asked about it once.
         let mut model = self.draft(&NewTask { prompt: "-".to_owned(), ..template.clone() }, &mut Vec::new())?;
         template.hold.then(|| model.hold()).transpose()?;

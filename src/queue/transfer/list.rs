@@ -1,6 +1,6 @@
 //! A list of tasks as people jot it down: Markdown bullets, numbers or tick boxes, or one task to a line.
 
-use crate::task::reply::list_item;
+use crate::{base::limits::IMPORT_ITEMS, task::reply::list_item};
 
 #[derive(Debug, Default, PartialEq)]
 pub struct List {
@@ -19,14 +19,17 @@ enum Line<'a> {
 }
 
 /// Where there are bullets, headings and prose are commentary, and what is indented under a bullet belongs to it.
-pub fn read(text: &str) -> List {
-    let lines = classify(text);
-    let texts = || lines.iter().filter_map(|line| if let Line::Text(text) = line { Some(*text) } else { None });
+/// `None` if there are too many items.
+pub fn read(text: &str) -> Option<List> {
+    let texts = || classify(text).filter_map(|line| if let Line::Text(text) = line { Some(text) } else { None });
     let bulleted = texts().enumerate().any(|(at, line)| (at == 0 || indent(line) < 2) && list_item(line).is_some());
     let margin = texts().filter(|line| !bulleted || list_item(line).is_some()).map(indent).min().unwrap_or(0);
 
     let (mut items, mut open, mut stray) = (Vec::<(bool, String)>::new(), false, 0);
-    for line in &lines {
+    for line in classify(text) {
+        if items.len() > IMPORT_ITEMS {
+            return None;
+        }
         match (line, items.last_mut().filter(|_| open)) {
             (Line::Heading, _) => open = false,
             (Line::Code(code), Some((_, prompt))) => *prompt += &format!("\n{code}"),
@@ -46,25 +49,25 @@ pub fn read(text: &str) -> List {
     }
     let ticked = items.iter().filter(|(ticked, _)| *ticked).count();
     let wanted = items.into_iter().filter(|(ticked, prompt)| !ticked && !prompt.is_empty());
-    List { prompts: wanted.map(|(_, prompt)| prompt).collect(), ticked, stray }
+    let prompts: Vec<_> = wanted.map(|(_, prompt)| prompt).collect();
+    (prompts.len() <= IMPORT_ITEMS).then_some(List { prompts, ticked, stray })
 }
 
 /// Drops blank lines, rules and empty bullets.
-fn classify(text: &str) -> Vec<Line<'_>> {
-    let (mut lines, mut in_fence) = (Vec::new(), false);
-    for line in text.split(['\n', '\r']).filter(|line| !line.trim().is_empty()) {
+fn classify(text: &str) -> impl Iterator<Item = Line<'_>> {
+    let mut in_fence = false;
+    text.split(['\n', '\r']).filter(|line| !line.trim().is_empty()).filter_map(move |line| {
         let fence = line.trim_start().strip_prefix("```").map(|rest| rest.trim_start_matches('`'));
         let is_fence = fence.is_some_and(|rest| !rest.contains('`'));
         in_fence ^= is_fence;
         if in_fence || is_fence {
-            lines.push(Line::Code(line));
+            Some(Line::Code(line))
         } else if line.starts_with('#') && line.trim_start_matches('#').starts_with(char::is_whitespace) {
-            lines.push(Line::Heading);
-        } else if !line.chars().all(|c| "-*_= \t".contains(c)) {
-            lines.push(Line::Text(line));
+            Some(Line::Heading)
+        } else {
+            (!line.chars().all(|c| "-*_= \t".contains(c))).then_some(Line::Text(line))
         }
-    }
-    lines
+    })
 }
 
 fn indent(line: &str) -> usize {
@@ -75,7 +78,11 @@ fn indent(line: &str) -> usize {
 mod tests {
     use proptest::prelude::*;
 
-    use super::{List, read};
+    use super::List;
+
+    fn read(text: &str) -> List {
+        super::read(text).unwrap()
+    }
 
     #[test]
     fn markdown_keeps_details_and_drops_commentary() {

@@ -28,7 +28,7 @@ pub(super) fn store(tx: &mut Tx, mut bundle: Bundle, policy: Policy) -> Result<I
     for (_, _, tasks) in bundle.records.extract_if(.., |(kind, ..)| kind == Bin::KIND) {
         bundle.tasks.extend(serde_json::from_value::<Bin>(tasks)?.0);
     }
-    let projects = place_projects(tx, bundle.projects, &mut origins, &mut report)?;
+    let projects = place_projects(tx, bundle.projects, &bundle.tasks, &mut origins, &mut report)?;
     let (ids, mut fresh) = place_tasks(tx, bundle.tasks, &projects, &mut origins, &mut report)?;
 
     // Renumbering and gaps must not change the order, so a list's ids, sorted, become its positions.

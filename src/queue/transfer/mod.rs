@@ -7,6 +7,7 @@ mod list;
 mod merge;
 mod seed;
 mod taskqueue;
+mod validate;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;

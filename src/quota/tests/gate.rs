@@ -47,7 +47,7 @@ fn the_hours_stop_a_start_but_not_a_run() {
 }
 
 #[test]
-fn a_model_window_holds_only_its_model_until_it_is_spent() {
+fn a_model_window_holds_only_its_model() {
     let mut scene = Scene::at(MONDAY, Limits::default());
     scene.reading.models.push(ModelWindow { model: "opus".into(), window: window(85.0, MONDAY + DAY) });
     let why = Why::ModelCap { model: "opus".into(), used: 85.0, cap: 80.0 };
@@ -56,7 +56,7 @@ fn a_model_window_holds_only_its_model_until_it_is_spent() {
     assert_eq!(scene.start(), Ok(()));
 
     scene.reading.models[0].window.used = 100.0;
-    assert!(scene.start().is_err() && scene.gate().may_continue(Some("opus")).is_err());
+    assert!(scene.start().is_ok() && scene.gate().may_continue(Some("opus")).is_err());
     assert_eq!(scene.gate().may_start(Some("sonnet")), Ok(()));
 }
 

@@ -1,6 +1,6 @@
 // The page's entry point.
 import { byId, pair } from './api.js';
-import { restoreDrafts, watchDrafts } from './drafts.js';
+import { dropOutdatedEdits, restoreDrafts, watchDrafts } from './drafts.js';
 import { showPresets, watchFolders } from './folders.js';
 import { watchForms } from './forms.js';
 import { goLive } from './live.js';
@@ -16,6 +16,7 @@ if (document.body.dataset.mode === 'pair') pair();
 if (document.body.dataset.mode === 'live') {
   // First, while the page is still exactly what the server sent.
   goLive(() => {
+    dropOutdatedEdits();
     restoreDrafts();
     showPresets();
     fillPanes();

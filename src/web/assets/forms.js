@@ -12,8 +12,14 @@ import { all, api, busy, byId, make, on, toast } from './api.js';
 import { clearDraft, fieldsOf, isEdited } from './drafts.js';
 import { refresh } from './live.js';
 
+const DOUBLE_CLICK_MS = 500;
+
 export function watchForms() {
-  on('click', 'button[data-post]', (button) => send(button, async () => ({})));
+  // By the second click of a double click, another card may have slid under the pointer.
+  on('click', 'button[data-post], form[data-post] button', (button, event) => {
+    if (event.detail > 1 && !button.dataset.with?.includes('"move"')) event.preventDefault();
+    else if (button.dataset.post) send(button, async () => ({}));
+  });
   on('submit', 'form[data-post]', (form, event) => {
     event.preventDefault();
     send(form, () => read(form));
@@ -45,6 +51,7 @@ const filled = (template, values) => template.replace(/\{(\w+)\}/g, (_, key) => 
 function send(source, fields) {
   const { post = '', with: fixed = '{}', confirm: question, then } = source.dataset;
   if (question && !confirm(question)) return;
+  ignoreClicksBriefly();
   busy(source, async () => {
     const body = { ...(await fields()), ...JSON.parse(fixed) };
     const typed = () => (source instanceof HTMLFormElement ? fieldsOf(source).map((field) => field.value).join() : '');
@@ -57,6 +64,12 @@ function send(source, fields) {
     if (news) toast(news);
     await refresh();
   });
+}
+
+/** Not every second tap is counted as a double click. */
+function ignoreClicksBriefly() {
+  document.documentElement.classList.add('settling');
+  setTimeout(() => document.documentElement.classList.remove('settling'), DOUBLE_CLICK_MS);
 }
 
 /** @type {(form: HTMLFormElement) => Promise<object>} */

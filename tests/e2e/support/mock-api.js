@@ -1,7 +1,8 @@
 // A scripted stand-in for Anthropic's API, on loopback. It is also the CLI's proxy, so nothing can leave the machine.
 //
-// A turn is { text, tool, input, status, usage, wait }, or a function of the request that returns one. `usage` updates
-// the windows before the answer, and `wait` is a promise to await first.
+// A turn is { text, tool, input, status, message, usage, limits, wait }, or a function of the request that returns one.
+// `usage` updates the windows before the answer, and `wait` is a promise to await first. `limits` overrides the
+// `anthropic-ratelimit-unified-` headers of that answer, and `limits: null` leaves them all out.
 import { execFileSync } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
@@ -40,6 +41,12 @@ export class MockApi {
   /** Every model request: { role, body, text, headers }. */
   requests = [];
   probes = 0;
+  /** Overrides fields of the usage endpoint's answer. */
+  usageFields = {};
+  /** Overrides the usage headers of every answer. */
+  limits = {};
+  /** A function of the request that may return a turn for it, whatever its role and the script. */
+  intercept = () => undefined;
 
   static async start(dir) {
     const mock = new MockApi();
@@ -82,7 +89,7 @@ export class MockApi {
     const role = tools.includes('StructuredOutput') ? 'reader' : tools.length ? 'author' : 'ping';
     const seen = { role, body, text, tools, headers: request.headers };
     this.requests.push(seen);
-    const scripted = {
+    const scripted = this.intercept(seen) ?? {
       author: () => this.turns.shift() ?? { status: 400 },
       reader: () => this.answers.shift() ?? structured({ findings: [] }),
       ping: () => say('ok'),
@@ -91,13 +98,14 @@ export class MockApi {
     await turn.wait;
     Object.assign(this.usage, turn.usage);
     if (turn.status) {
-      const error = { type: ERRORS[turn.status] ?? 'api_error', message: 'scripted error' };
-      return reply(turn.status, { type: 'error', error }, this.#usageHeaders());
+      const error = { type: ERRORS[turn.status] ?? 'api_error', message: turn.message ?? 'scripted error' };
+      return reply(turn.status, { type: 'error', error }, this.#usageHeaders(turn));
     }
-    response.writeHead(200, { 'content-type': 'text/event-stream', ...this.#usageHeaders() }).end(events(turn, body.model));
+    response.writeHead(200, { 'content-type': 'text/event-stream', ...this.#usageHeaders(turn) }).end(events(turn, body.model));
   }
 
-  #usageHeaders() {
+  #usageHeaders({ limits }) {
+    if (limits === null) return {};
     const { rejected, overage } = this.usage;
     const claim = rejected ?? 'five_hour';
     const fields = {
@@ -111,6 +119,7 @@ export class MockApi {
       fields[`${short}-reset`] = this.resets[name];
       fields[`${short}-status`] = rejected === name ? 'rejected' : 'allowed';
     }
+    Object.assign(fields, this.limits, limits);
     return Object.fromEntries(Object.entries(fields).map(([key, value]) => [`anthropic-ratelimit-unified-${key}`, value]));
   }
 
@@ -122,7 +131,7 @@ export class MockApi {
       body[name] = { utilization: this.usage[name], resets_at };
       body.limits.push({ kind, group, percent: this.usage[name], resets_at, scope: null, severity: 'normal', is_active: true });
     }
-    return body;
+    return { ...body, ...this.usageFields };
   }
 }
 

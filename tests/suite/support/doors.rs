@@ -26,7 +26,7 @@ impl World {
         let (mut output, mut greeting) = (BufReader::new(process.0.stdout.take().unwrap()), String::new());
         output.read_line(&mut greeting).unwrap();
         let url = greeting[greeting.find("http://").expect("the daemon starts")..].trim().to_owned();
-        let client = Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
+        let client = Client::builder().no_proxy().no_gzip().tls_certs_only([]).build().unwrap();
         Daemon { process, url, token, client, _output: output }
     }
 
@@ -53,7 +53,24 @@ impl Daemon {
 
     #[track_caller]
     pub fn post(&self, path: &str, body: &Value) -> Value {
-        accepted(self.send(self.client.post(format!("{}{path}", self.url)).json(body)))
+        accepted(self.try_post(path, body))
+    }
+
+    pub fn try_post(&self, path: &str, body: &Value) -> (u16, Value) {
+        self.send(self.client.post(format!("{}{path}", self.url)).json(body))
+    }
+
+    /// The body as it was sent to a client that accepts gzip.
+    pub fn get_compressed(&self, path: &str) -> Vec<u8> {
+        let request = self.client.get(format!("{}{path}", self.url)).header("accept-encoding", "gzip");
+        request.bearer_auth(&self.token).send().unwrap().bytes().unwrap().to_vec()
+    }
+
+    /// The messages of the notices of one kind.
+    pub fn notices(&self, kind: &str) -> Vec<String> {
+        let notices = self.get("/api/v1/notices?after=0")["notices"].take();
+        let of_kind = notices.as_array().unwrap().iter().filter(|notice| notice["kind"] == kind);
+        of_kind.map(|notice| notice["message"].as_str().unwrap().to_owned()).collect()
     }
 
     fn send(&self, request: RequestBuilder) -> (u16, Value) {

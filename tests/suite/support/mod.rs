@@ -15,8 +15,12 @@ use serde_json::{Value, json};
 
 use self::database::Database;
 
-const OFFPEAK: &str = env!("CARGO_BIN_EXE_offpeak");
 const PATIENCE: Duration = Duration::from_secs(60);
+
+/// `OFFPEAK_BIN` tries another build, such as a release's.
+pub fn offpeak_program() -> String {
+    std::env::var("OFFPEAK_BIN").unwrap_or(env!("CARGO_BIN_EXE_offpeak").to_owned())
+}
 
 pub struct World {
     pub database: Database,
@@ -43,7 +47,7 @@ impl World {
         let home = folder.path().canonicalize().unwrap();
         let (data, app) = (home.join("data"), home.join("app"));
         let world = Self { database: database(&data), home, data, app, _folder: folder };
-        let agent = json!(shlex::try_join([OFFPEAK, "scripted-agent", &world.path("script.json")]).unwrap());
+        let agent = json!(shlex::try_join([&offpeak_program(), "scripted-agent", &world.path("script.json")]).unwrap());
         let settings = format!(
             "keep_awake = false\nnotify.desktop = false\nquota.pacing = false\nmachine.name = 'laptop'\n\
              agent.permissions = 'full'\nagent.command = {agent}\n"
@@ -78,7 +82,7 @@ impl World {
         self.write("script.json", &json!({ "usage": [10, 10], "turns": turns }).to_string());
     }
 
-    fn command(&self, program: &str, args: &[&str]) -> Command {
+    pub fn command(&self, program: &str, args: &[&str]) -> Command {
         let mut command = Command::new(program);
         command.args(args).current_dir(&self.app).stdin(Stdio::null()).env_clear();
         command.env("PATH", std::env::var_os("PATH").unwrap()).env("HOME", &self.home).env("TZ", "UTC");
@@ -90,8 +94,74 @@ impl World {
         succeeded(&mut self.command("git", args))
     }
 
+    /// Runs a shell script in the repository, as the person would.
+    #[track_caller]
+    pub fn sh(&self, script: &str) -> String {
+        succeeded(&mut self.command("sh", &["-ec", script])).trim_end().to_owned()
+    }
+
+    /// Writes and commits files of the repository.
+    #[track_caller]
+    pub fn commit(&self, files: &[(&str, &str)]) {
+        for (name, content) in files {
+            self.write(&format!("app/{name}"), content);
+            self.git(&["add", "--", name]);
+        }
+        self.git(&["commit", "-qm", "Mine"]);
+    }
+
+    /// Writes a shell script that can be run.
+    pub fn program(&self, name: &str, script: &str) {
+        // Written by a child: a file that this process had open could still be open in another thread's fork.
+        self.write(&format!("{name}.text"), &format!("#!/bin/sh\n{script}\n"));
+        self.sh(&format!("install -m 755 ~/{name}.text ~/{name}"));
+    }
+
+    #[track_caller]
+    pub fn set(&self, key: &str, value: &str) {
+        self.ok(&["config", "set", key, value]);
+    }
+
+    /// Runs a command that prints a task, and returns that task however it fared.
+    #[track_caller]
+    pub fn task(&self, args: &[&str]) -> Value {
+        let output = self.offpeak(&[&["--json"], args].concat()).output().unwrap();
+        serde_json::from_slice(&output.stdout)
+            .unwrap_or_else(|_| panic!("{args:?}: {}", String::from_utf8_lossy(&output.stderr)))
+    }
+
+    /// Adds a task and runs it until it stops.
+    #[track_caller]
+    pub fn work(&self, prompt: &str, options: &[&str]) -> Value {
+        self.task(&["run", &self.add(prompt, options)])
+    }
+
+    /// Has the agent run `command` for a task whose check passes.
+    #[track_caller]
+    pub fn change(&self, command: &str) -> Value {
+        self.script(json!([{ "run": [command], "say": "Changed it." }]));
+        self.work("Change", &["--check", "true"])
+    }
+
+    /// Asserts a task's state and the code of its reason, and returns its id.
+    #[track_caller]
+    pub fn expect(&self, task: &Value, state: &str, code: &str) -> String {
+        let id = text(&task["id"]);
+        let found = (text(&task["state"]), task["reason_code"].as_str().unwrap_or_default());
+        assert_eq!(found, (state, code), "{}{}", self.ok(&["show", id]), self.ok(&["log", id]));
+        id.to_owned()
+    }
+
+    /// Asserts that a command is refused, with `words` among what it prints.
+    #[track_caller]
+    pub fn refuses(&self, words: &str, args: &[&str]) {
+        let output = self.offpeak(args).output().unwrap();
+        let said = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+        assert!(output.status.code() == Some(1) && said.contains(words), "{args:?} gave {}: {said}", output.status);
+    }
+
     pub fn offpeak(&self, args: &[&str]) -> Command {
-        let mut command = self.command(OFFPEAK, args);
+        let mut command = self.command(&offpeak_program(), args);
         command.env("OFFPEAK_HOME", &self.data).envs(self.database.url().map(|url| ("OFFPEAK_DATABASE_URL", url)));
         command
     }

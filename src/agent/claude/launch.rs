@@ -8,8 +8,9 @@ use std::{
 
 use serde_json::{Value, json};
 
-use super::{Claude, Role};
+use super::{Claude, failure::missing};
 use crate::{
+    agent::Role,
     base::{Result, typed},
     process::confine::{self, Access},
     settings::Permissions,
@@ -26,6 +27,10 @@ const BILLING_VARIABLES: &[&str] = &[
     "CLAUDE_CODE_USE_BEDROCK",
     "CLAUDE_CODE_USE_VERTEX",
     "CLAUDE_CODE_USE_FOUNDRY",
+    "CLAUDE_CODE_USE_ANTHROPIC_AWS",
+    "CLAUDE_CODE_USE_ANTHROPIC_GOOGLE_CLOUD",
+    "CLAUDE_CODE_USE_MANTLE",
+    "CLAUDE_CODE_USE_GATEWAY",
 ];
 
 pub const STREAMING: [&str; 6] = ["-p", "--input-format", "stream-json", "--output-format", "stream-json", "--verbose"];
@@ -38,15 +43,19 @@ impl Claude<'_> {
         let expand = |word: &str| typed::path(word, &std::env::home_dir().unwrap_or_default());
         // A path with spaces needs no quotes.
         let words = if expand(typed).is_file() { Some(vec![typed.clone()]) } else { shlex::split(typed) };
-        let words = words.filter(|words| !words.is_empty()).ok_or_else(|| self.missing(&"it is not a command"))?;
+        let words =
+            words.filter(|words| !words.is_empty()).ok_or_else(|| missing(self.settings, &"it is not a command"))?;
         // Found from here, since the command runs in the workspace.
-        let mut command = Command::new(which::which(expand(&words[0])).map_err(|_| self.missing(&"not found"))?);
+        let mut command =
+            Command::new(which::which(expand(&words[0])).map_err(|_| missing(self.settings, &"not found"))?);
         command.args(&words[1..]).current_dir(self.dir).stdin(Stdio::piped());
         confine::prepare(&mut command, self.marker);
         if !self.settings.quota.allow_paid {
             for name in BILLING_VARIABLES {
                 command.env_remove(name);
             }
+            // Fast mode is always paid, and an advisor may be a paid model.
+            command.env("CLAUDE_CODE_DISABLE_FAST_MODE", "1").env("CLAUDE_CODE_DISABLE_ADVISOR_TOOL", "1");
         }
         // The watchdog would sleep through a limit, and a background command would keep the turn open.
         command

@@ -44,9 +44,9 @@ struct Turn {
 
 pub fn play(script: &Path, args: &[String]) -> Result<()> {
     let script: Script = serde_json::from_slice(&std::fs::read(script).map_err(Error::at(script))?)?;
-    match args.first().map(String::as_str) {
+    match args.last().map(String::as_str) {
         Some("--version") => return Ok(writeln!(io::stdout(), "scripted stand-in")?),
-        Some("auth") => return emit(&json!({ "loggedIn": true, "authMethod": "scripted" })),
+        Some("status") => return emit(&json!({ "loggedIn": true, "authMethod": "scripted" })),
         _ => {}
     }
     let resumed = args.iter().find_map(|arg| arg.strip_prefix("--resume="));
@@ -56,7 +56,7 @@ pub fn play(script: &Path, args: &[String]) -> Result<()> {
         let input: Value = serde_json::from_str(&line?)?;
         let Some(message) = input["message"]["content"].as_str() else {
             let response =
-                json!({ "subtype": "success", "request_id": input["request_id"], "response": script.usage_answer() });
+                json!({ "subtype": "success", "request_id": input["request_id"], "response": script.answer() });
             emit(&json!({ "type": "control_response", "response": response }))?;
             continue;
         };
@@ -77,11 +77,12 @@ pub fn play(script: &Path, args: &[String]) -> Result<()> {
 }
 
 impl Script {
-    fn usage_answer(&self) -> Value {
+    /// One answer to every question about the account.
+    fn answer(&self) -> Value {
         let now = jiff::Timestamp::now().as_second();
         let window = |used: f64, ahead: i64| json!({ "utilization": used, "resets_at": crate::base::timestamp(now / HOUR * HOUR + ahead) });
         let limits = self.usage.map(|(five, week)| json!({ "limits": [], "five_hour": window(five, 4 * HOUR), "seven_day": window(week, 3 * DAY) }));
-        json!({ "rate_limits_available": true, "rate_limits": limits })
+        json!({  "rate_limits_available": true, "rate_limits": limits })
     }
 }
 

@@ -1,0 +1,181 @@
+//! Replaces files in a person's folder, all of them or none.
+//!
+//! The new files are written elsewhere first, since that is the part that can be slow or fail. Only renames touch the
+//! folder, and each old file is moved aside rather than overwritten, so that all of it can be taken back, also by
+//! another process after a crash.
+
+use std::{
+    ffi::OsStr,
+    fs,
+    os::unix::{ffi::OsStrExt, fs::MetadataExt},
+    path::{Path, PathBuf},
+};
+
+use serde::{Deserialize, Serialize};
+
+use super::{is_inside, remove};
+use crate::{
+    base::{Error, Result},
+    say,
+    settings::replace_file,
+};
+
+/// Changes when a file is written, and not when it is renamed.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Stamp(u64, i64, i64);
+
+impl Stamp {
+    /// `None` unless `path` is a file or a link.
+    pub fn of(path: &Path) -> Option<Self> {
+        let file = path.symlink_metadata().ok().filter(|file| !file.is_dir())?;
+        Some(Self(file.len(), file.mtime(), file.mtime_nsec()))
+    }
+}
+
+/// One path to replace, add or remove.
+#[derive(Serialize, Deserialize)]
+struct Entry {
+    /// As bytes, since a name need not be UTF-8.
+    path: Vec<u8>,
+    old: Option<Stamp>,
+    new: Option<Stamp>,
+}
+
+impl Entry {
+    fn path(&self) -> &Path {
+        Path::new(OsStr::from_bytes(&self.path))
+    }
+}
+
+pub struct Swap {
+    folder: PathBuf,
+    /// On the folder's own disk, which renaming needs.
+    scratch: PathBuf,
+}
+
+impl Swap {
+    pub fn in_folder(folder: &Path) -> Self {
+        let git_dir = folder.join(".git");
+        let scratch = if git_dir.is_dir() { git_dir.join("offpeak-swap") } else { folder.join(".offpeak-swap") };
+        Self { folder: folder.to_owned(), scratch }
+    }
+
+    /// Makes an empty folder for the caller's use, which goes when the swap ends.
+    pub fn new_folder(&self) -> Result<PathBuf> {
+        fs::create_dir_all(self.scratch.join("old")).map_err(Error::at(&self.scratch))?;
+        fs::write(self.scratch.join(".gitignore"), "*\n")?;
+        Ok(tempfile::tempdir_in(&self.scratch)?.keep())
+    }
+
+    /// Gives each path what `staged` has there, or removes it. The stamp is that of the file to be replaced, from
+    /// before the caller made sure that nothing of the person's is in it. After an error, call [`Self::roll_back`].
+    pub fn apply(&self, staged: &Path, paths: &[(PathBuf, Option<Stamp>)]) -> Result<()> {
+        let mut entries = Vec::new();
+        for (path, old) in paths {
+            entries.push(Entry {
+                path: path.as_os_str().as_bytes().to_vec(),
+                old: *old,
+                new: Stamp::of(&staged.join(path)),
+            });
+        }
+        replace_file(&self.plan(), &serde_json::to_vec(&entries)?)?;
+
+        // Every old file goes first: a file may become a folder, or differ from its successor only in case.
+        for (number, entry) in entries.iter().enumerate().filter(|(_, entry)| entry.old.is_some()) {
+            let (file, aside) = (self.folder.join(entry.path()), self.aside(number));
+            fs::rename(&file, &aside).map_err(Error::at(&file))?;
+            if Stamp::of(&aside) != entry.old {
+                return Err(in_the_way(entry.path()));
+            }
+        }
+        for entry in entries.iter().filter(|entry| entry.new.is_none()) {
+            self.prune(entry.path());
+        }
+        for entry in &entries {
+            if entry.new.is_some() {
+                self.place(&staged.join(entry.path()), entry.path())?;
+            } else if staged.join(entry.path()).is_dir() {
+                // A submodule is an empty folder until the person checks it out.
+                fs::create_dir_all(self.folder.join(entry.path()))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes back whatever [`Self::apply`] did, however far it came. What the person has written since stays.
+    pub fn roll_back(&self) -> Result<()> {
+        let Ok(plan) = fs::read(self.plan()) else { return self.finish() };
+        let entries: Vec<Entry> = serde_json::from_slice(&plan)?;
+        for entry in entries.iter().filter(|entry| entry.new.is_some()) {
+            let file = self.folder.join(entry.path());
+            if is_inside(&self.folder, entry.path()) && Stamp::of(&file) == entry.new {
+                remove(&file)?;
+                self.prune(entry.path());
+            }
+        }
+        for (number, entry) in entries.iter().enumerate() {
+            if Stamp::of(&self.aside(number)).is_some() && !is_taken(&self.folder.join(entry.path())) {
+                self.place(&self.aside(number), entry.path())?;
+            }
+        }
+        self.finish()
+    }
+
+    /// Makes the swap final.
+    pub fn finish(&self) -> Result<()> {
+        // First, so that a crash cannot leave a plan whose old files are gone.
+        remove(&self.plan())?;
+        remove(&self.scratch)
+    }
+
+    fn place(&self, from: &Path, path: &Path) -> Result<()> {
+        let file = self.folder.join(path);
+        if !is_inside(&self.folder, path) || is_taken(&file) {
+            return Err(in_the_way(path));
+        }
+        if file.is_dir() {
+            fs::remove_dir(&file).map_err(Error::at(&file))?;
+        }
+        fs::create_dir_all(file.parent().unwrap_or(&self.folder))
+            .and_then(|()| fs::rename(from, &file))
+            .map_err(Error::at(&file))
+    }
+
+    /// Removes `path` and the folders above it, for as long as they are empty folders.
+    fn prune(&self, path: &Path) {
+        for folder in
+            path.ancestors().filter(|folder| !folder.as_os_str().is_empty() && is_inside(&self.folder, folder))
+        {
+            let folder = self.folder.join(folder);
+            if folder.exists() && fs::remove_dir(folder).is_err() {
+                return;
+            }
+        }
+    }
+
+    fn plan(&self) -> PathBuf {
+        self.scratch.join("plan.json")
+    }
+
+    fn aside(&self, number: usize) -> PathBuf {
+        self.scratch.join(format!("old/{number}"))
+    }
+}
+
+/// Whether a file is there. A network or FUSE disk remembers for a while a file that has left under another spelling,
+/// so the folder is asked too.
+fn is_taken(file: &Path) -> bool {
+    let folded = |name: &OsStr| name.to_string_lossy().to_lowercase();
+    let name = file.file_name().map(folded);
+    let is_listed = |folder: &Path| {
+        !name.as_ref().is_some_and(|name| name.is_ascii())
+            || fs::read_dir(folder)
+                .map_or(true, |entries| entries.flatten().any(|entry| Some(folded(&entry.file_name())) == name))
+    };
+    Stamp::of(file).is_some() && file.parent().is_none_or(is_listed)
+}
+
+fn in_the_way(path: &Path) -> Error {
+    let path = path.display();
+    Error::conflict("uncommitted_work", say!("You have just changed {path}.", "{path} がたった今変更されました。"))
+}

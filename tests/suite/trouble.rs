@@ -1,0 +1,68 @@
+//! Trouble holds what shares its cause, and fails no task.
+
+use serde_json::json;
+
+use crate::support::{World, until};
+
+fn other_repository(world: &World) -> String {
+    world.sh("git clone -q . ~/other");
+    world.path("other")
+}
+
+#[test]
+fn the_tasks_of_a_folder_that_is_away_wait_while_others_run() {
+    let world = World::new();
+    world.script(json!([{ "run": ["echo x >> README"] }]));
+    let other = other_repository(&world);
+    let away = ["One", "Two"].map(|prompt| world.add(prompt, &["--dir", &other, "--check", "true"]));
+    world.sh("mv ~/other ~/unmounted");
+    let daemon = world.serve();
+    world.reaches(&world.add("Here", &["--check", "true"]), "state", "done");
+    for id in &away {
+        world.expect(&world.show(id), "queued", "no_folder");
+    }
+    assert_eq!(until(|| daemon.notices("stuck"), |notices| !notices.is_empty()).len(), 1);
+    world.sh("mv ~/unmounted ~/other");
+    world.reaches(&away[1], "state", "done");
+}
+
+#[test]
+fn a_set_up_that_fails_for_two_tasks_holds_their_repository_only() {
+    let world = World::new();
+    world.script(json!([{ "run": ["echo x >> README"] }]));
+    world.set(&format!("folders.{}.setup", world.path("app")), "echo tried >> ~/tries; test -e ~/mended");
+    let ids = ["One", "Two", "Three", "Four"].map(|prompt| world.add(prompt, &["--check", "true"]));
+    let elsewhere = world.add("Elsewhere", &["--dir", &other_repository(&world), "--check", "true"]);
+    let daemon = world.serve();
+    world.reaches(&elsewhere, "state", "done");
+    for id in &ids {
+        world.expect(&world.show(id), "queued", "setup_failed");
+    }
+    assert_eq!(until(|| daemon.notices("stuck"), |notices| !notices.is_empty()).len(), 1);
+    assert_eq!((daemon.notices("failed").len(), world.read("tries").lines().count()), (0, 2));
+    world.refuses("set-up command", &["doctor"]);
+    world.write("mended", "");
+    world.ok(&["resume"]);
+    world.reaches(&ids[3], "state", "done");
+}
+
+#[test]
+fn a_task_that_failed_waits_again_once_another_meets_the_same_failure() {
+    let world = World::new();
+    world.script(json!([{ "crash": true }]));
+    let first = world.expect(&world.work("One", &[]), "failed", "agent_crashed");
+    world.expect(&world.work("Two", &[]), "queued", "agent_crashed");
+    world.expect(&world.show(&first), "queued", "agent_crashed");
+}
+
+#[test]
+fn two_tasks_that_fail_where_a_third_succeeds_are_at_fault_themselves() {
+    let world = World::new();
+    world.script(json!([{ "when": "Good", "run": ["touch good"] }, { "crash": true }]));
+    let ids = ["Bad", "Worse", "Good"].map(|prompt| world.add(prompt, &["--check", "true"]));
+    let _daemon = world.serve();
+    world.reaches(&ids[2], "state", "done");
+    for id in &ids[..2] {
+        world.reaches(id, "state", "failed");
+    }
+}
