@@ -114,7 +114,7 @@ impl Swap {
             }
         }
         for (number, entry) in entries.iter().enumerate() {
-            if Stamp::of(&self.aside(number)).is_some() && !is_taken(&self.folder.join(entry.path())) {
+            if Stamp::of(&self.aside(number)).is_some() && Stamp::of(&self.folder.join(entry.path())).is_none() {
                 self.place(&self.aside(number), entry.path())?;
             }
         }
@@ -128,9 +128,17 @@ impl Swap {
         remove(&self.scratch)
     }
 
+    /// For a second, a network or FUSE disk still reports a name that has left under another spelling.
     fn place(&self, from: &Path, path: &Path) -> Result<()> {
+        self.try_to_place(from, path).or_else(|_| {
+            std::thread::sleep(std::time::Duration::from_millis(1100));
+            self.try_to_place(from, path)
+        })
+    }
+
+    fn try_to_place(&self, from: &Path, path: &Path) -> Result<()> {
         let file = self.folder.join(path);
-        if !is_inside(&self.folder, path) || is_taken(&file) {
+        if !is_inside(&self.folder, path) || Stamp::of(&file).is_some() {
             return Err(in_the_way(path));
         }
         if file.is_dir() {
@@ -160,19 +168,6 @@ impl Swap {
     fn aside(&self, number: usize) -> PathBuf {
         self.scratch.join(format!("old/{number}"))
     }
-}
-
-/// Whether a file is there. A network or FUSE disk remembers for a while a file that has left under another spelling,
-/// so the folder is asked too.
-fn is_taken(file: &Path) -> bool {
-    let folded = |name: &OsStr| name.to_string_lossy().to_lowercase();
-    let name = file.file_name().map(folded);
-    let is_listed = |folder: &Path| {
-        !name.as_ref().is_some_and(|name| name.is_ascii())
-            || fs::read_dir(folder)
-                .map_or(true, |entries| entries.flatten().any(|entry| Some(folded(&entry.file_name())) == name))
-    };
-    Stamp::of(file).is_some() && file.parent().is_none_or(is_listed)
 }
 
 fn in_the_way(path: &Path) -> Error {
