@@ -26,7 +26,7 @@ use super::{
     git::{self, Git},
     remove,
     repo::Repo,
-    swap::{Stamp, Swap},
+    swap::{Replacement, Stamp, Swap},
 };
 use crate::{
     base::{Error, Result, Text},
@@ -117,7 +117,7 @@ impl Advance {
         let mut paths = Vec::new();
         for change in &changes {
             let old = if change.is_new { None } else { Stamp::of(&checkout.git.tree.join(&change.path)) };
-            paths.push((change.path.clone(), old));
+            paths.push(Replacement { path: change.path.clone(), old, is_removal: change.is_removed });
         }
         checkout.expect_untouched(&changes)?;
         swap.apply(&staged, &paths)?;

@@ -32,6 +32,7 @@ pub struct Checkout {
 pub struct Changed {
     pub path: PathBuf,
     pub is_new: bool,
+    pub is_removed: bool,
     is_submodule: bool,
 }
 
@@ -60,6 +61,7 @@ impl Repo {
         let changed = |[modes, path]: &[&[u8]; 2]| Changed {
             path: OsStr::from_bytes(path).into(),
             is_new: modes.starts_with(b":000000"),
+            is_removed: modes.ends_with(b"D"),
             is_submodule: modes.get(8..14) == Some(b"160000"),
         };
         Ok(fields.as_chunks().0.iter().map(changed).collect())

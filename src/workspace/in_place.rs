@@ -12,7 +12,7 @@ use super::{
     Workspace,
     git::{self, Git},
     is_inside,
-    swap::{Stamp, Swap},
+    swap::{Replacement, Stamp, Swap},
 };
 use crate::{
     base::{Error, Kind, Result, limits, named},
@@ -181,8 +181,14 @@ impl Workspace {
             .into_iter()
             .collect();
         let restored: Vec<_> = todo.iter().filter(|path| !created.contains(*path)).cloned().collect();
-        let paths: Vec<_> =
-            todo.iter().map(|path| (path.clone(), stamps[path].filter(|_| is_inside(self.root(), path)))).collect();
+        let paths: Vec<_> = todo
+            .iter()
+            .map(|path| Replacement {
+                path: path.clone(),
+                old: stamps[path].filter(|_| is_inside(self.root(), path)),
+                is_removal: created.contains(path),
+            })
+            .collect();
         git(&["read-tree", base], &[])?;
         let staged = swap.new_folder()?;
         let prefix = format!("--prefix={}/", staged.display());

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{is_inside, remove};
 use crate::{
-    base::{Error, Result},
+    base::{Error, Kind, Result},
     say,
     settings::replace_file,
 };
@@ -33,6 +33,15 @@ impl Stamp {
 }
 
 /// One path to replace, add or remove.
+pub struct Replacement {
+    pub path: PathBuf,
+    /// The file to be replaced, from before the caller made sure that nothing of the person's is in it.
+    pub old: Option<Stamp>,
+    /// A disk that ignores case cannot tell this by looking for the new file.
+    pub is_removal: bool,
+}
+
+/// The same, as the plan on disk has it.
 #[derive(Serialize, Deserialize)]
 struct Entry {
     /// As bytes, since a name need not be UTF-8.
@@ -67,16 +76,12 @@ impl Swap {
         Ok(tempfile::tempdir_in(&self.scratch)?.keep())
     }
 
-    /// Gives each path what `staged` has there, or removes it. The stamp is that of the file to be replaced, from
-    /// before the caller made sure that nothing of the person's is in it. After an error, call [`Self::roll_back`].
-    pub fn apply(&self, staged: &Path, paths: &[(PathBuf, Option<Stamp>)]) -> Result<()> {
+    /// Gives each path what `staged` has there, or removes it. After an error, call [`Self::roll_back`].
+    pub fn apply(&self, staged: &Path, replacements: &[Replacement]) -> Result<()> {
         let mut entries = Vec::new();
-        for (path, old) in paths {
-            entries.push(Entry {
-                path: path.as_os_str().as_bytes().to_vec(),
-                old: *old,
-                new: Stamp::of(&staged.join(path)),
-            });
+        for Replacement { path, old, is_removal } in replacements {
+            let new = if *is_removal { None } else { Stamp::of(&staged.join(path)) };
+            entries.push(Entry { path: path.as_os_str().as_bytes().to_vec(), old: *old, new });
         }
         replace_file(&self.plan(), &serde_json::to_vec(&entries)?)?;
 
@@ -91,10 +96,10 @@ impl Swap {
         for entry in entries.iter().filter(|entry| entry.new.is_none()) {
             self.prune(entry.path());
         }
-        for entry in &entries {
+        for (entry, replacement) in entries.iter().zip(replacements) {
             if entry.new.is_some() {
                 self.place(&staged.join(entry.path()), entry.path())?;
-            } else if staged.join(entry.path()).is_dir() {
+            } else if !replacement.is_removal && staged.join(entry.path()).is_dir() {
                 // A submodule is an empty folder until the person checks it out.
                 fs::create_dir_all(self.folder.join(entry.path()))?;
             }
@@ -114,8 +119,11 @@ impl Swap {
             }
         }
         for (number, entry) in entries.iter().enumerate() {
-            if Stamp::of(&self.aside(number)).is_some() && Stamp::of(&self.folder.join(entry.path())).is_none() {
-                self.place(&self.aside(number), entry.path())?;
+            if Stamp::of(&self.aside(number)).is_some() {
+                match self.place(&self.aside(number), entry.path()) {
+                    Err(error) if error.kind == Kind::Conflict => {}
+                    restored => restored?,
+                }
             }
         }
         self.finish()
