@@ -104,7 +104,7 @@ pub enum Ending {
     /// A usage window is spent, or going on would cost money.
     Limit,
     /// The conversation is gone, too long or damaged. A new one can go on.
-    ConversationLost,
+    ConversationLost(Error),
     /// It broke off for no reason that we know, and may do better if tried again.
     Crashed(Error),
     /// It cannot go on. The error says who is at fault.

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use super::{
-    NewTask, Queue,
+    LANDING_LOCK, NewTask, Queue,
     add::{self, set_prerequisites},
     change, change_by_id,
 };
@@ -12,6 +12,7 @@ use crate::{
     say,
     store::Tx,
     task::{Event, Priority, State, Task, TaskId, Wording},
+    workspace::{Workspace, repo::Repo},
 };
 
 #[derive(Debug, Clone, Copy, Deserialize, schemars::JsonSchema)]
@@ -63,8 +64,37 @@ pub(super) fn reposition(tx: &mut Tx, id: TaskId, to: Position) -> Result<Task> 
 }
 
 impl Queue {
+    /// Points a task that has begun at its repository's new path, if that is all that `edit` asks for.
+    fn follow_moved_folder(&self, task: &Task, edit: &Edit) -> Result<Option<Task>> {
+        let (Some(job), Some(old), Some(dir)) = (&task.job, &task.place, typed::filled(edit.dir.as_deref())) else {
+            return Ok(None);
+        };
+        let (Some(base), Some(head)) = (&job.progress.base, &job.progress.head) else { return Ok(None) };
+        let is_all = Edit { dir: None, ..edit.clone() } == Edit::default();
+        let is_here = job.progress.machine.as_ref() == Some(&self.machine);
+        if !is_all || !is_here || job.in_place() || old.root.exists() {
+            return Ok(None);
+        }
+        let new = self.place(&dir)?;
+        if Repo::expect(&new.root)?.git.resolve(&format!("{base}^{{commit}}"))?.is_none() {
+            return Ok(None);
+        }
+        let _landing = self.home.lock(LANDING_LOCK)?;
+        if task.state != State::Done {
+            Workspace::open(&self.home, &new, false)?.take_work(
+                &Workspace::open(&self.home, old, false)?,
+                task.id,
+                head,
+            )?;
+        }
+        self.store.write(|tx| change_by_id(tx, task.id, |task, _| task.follow_folder(new).map(Some))).map(Some)
+    }
+
     pub(super) fn edit(&self, id: TaskId, edit: &Edit) -> Result<Task> {
         let current = self.task(id)?;
+        if let Some(task) = self.follow_moved_folder(&current, edit)? {
+            return Ok(task);
+        }
         let own_dir = current.place.as_ref().map(|place| place.dir().to_string_lossy().into_owned());
         let own_branch = current.job.as_ref().and_then(|job| job.branch.clone());
         let dir = typed::filled(edit.dir.as_deref()).filter(|dir| Some(dir) != own_dir.as_ref());

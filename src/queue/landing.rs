@@ -11,7 +11,7 @@ use crate::{
 /// Held during each attempt.
 pub const LANDING_LOCK: &str = "landing";
 /// How often one attempt starts over because the person moved or switched the branch at that very moment.
-const RACES: u32 = 3;
+const RACES: usize = 3;
 
 /// One attempt at landing or reverting one task, with this machine's landing lock held.
 struct Landing<'a> {
@@ -113,7 +113,7 @@ impl Landing<'_> {
             }
             self.pending = None;
         }
-        let mut races = 0;
+        let mut misses = Vec::new();
         loop {
             let put = match &progress.landed {
                 Some(landed) if reverting => self.undo(&repo, branch, landed)?,
@@ -129,8 +129,9 @@ impl Landing<'_> {
             match put {
                 Put::Landed(_) if reverting => return Ok(Outcome::Reverted),
                 Put::Landed(commit) => return Ok(Outcome::Landed { commit: Some(commit) }),
-                Put::Missed(error) if races == RACES => return Err(error),
-                Put::Missed(_) => races += 1,
+                // The same refusal twice is no race, and each try signs another commit.
+                Put::Missed(error) if misses.len() == RACES || misses.contains(&error) => return Err(error),
+                Put::Missed(error) => misses.push(error),
             }
         }
     }
@@ -219,7 +220,7 @@ impl Landing<'_> {
         self.pending = Some(commit.clone());
         let refusal = self.advance(branch, &commit, creates).run(&self.queue.home)?;
         self.pending = None;
-        Ok(refusal.map_or(Put::Landed(commit), |why| Put::Missed(Error::conflict("git_refused", why))))
+        Ok(refusal.map_or(Put::Landed(commit), Put::Missed))
     }
 
     fn advance(&self, branch: &str, commit: &str, creates: bool) -> Advance {

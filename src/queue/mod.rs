@@ -160,6 +160,10 @@ fn change(tx: &mut Tx, before: Task, decide: impl FnOnce(&mut Task, &mut Tx) -> 
     if task.state != before.state {
         rounds::settle(tx, &task)?;
     }
+    let commands = |task: &Task| task.job.as_ref().map(|job| (job.check.clone(), job.model.clone()));
+    if task.job.is_some() && (task.state == crate::task::State::Cancelled || commands(&task) != commands(&before)) {
+        troubles::forget(tx, task.id)?;
+    }
     Ok(task)
 }
 
@@ -202,5 +206,6 @@ fn delete(tx: &mut Tx, task: &Task) -> Result<()> {
     tx.set_diff(task.id, "")?;
     tx.record(Some(task.id), Event::new("deleted", crate::say!("Deleted", "削除")))?;
     tx.forget_timeline(task.id)?;
+    troubles::forget(tx, task.id)?;
     rounds::forget(tx, task)
 }

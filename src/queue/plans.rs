@@ -125,7 +125,7 @@ impl Queue {
             Ending::Stopped => Err(planner::timed_out(patience)),
             Ending::Refused(error) => Err(Error::failed(error.code, error.text())),
             Ending::Crashed(error) => Err(Error::failed("provider", error.text())),
-            Ending::ConversationLost => Err(Error::failed(
+            Ending::ConversationLost(_) => Err(Error::failed(
                 "provider",
                 say!("The prompt and attachments are too long for the model.", "依頼と添付がモデルには長すぎます。"),
             )),

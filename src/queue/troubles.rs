@@ -5,11 +5,18 @@ use crate::{
     base::{Error, Result},
     schedule::trouble::{Hold, Scope, Subject, Troubles, Verdict},
     store::{CONNECTION_LOST, Record, Tx},
-    task::{Outcome, Step, Task},
+    task::{Outcome, Step, Task, TaskId},
 };
 
 impl Record for Troubles {
     const KIND: &str = "local:troubles";
+}
+
+pub(super) fn forget(tx: &mut Tx, task: TaskId) -> Result<()> {
+    for (machine, _) in tx.each::<Troubles>()? {
+        tx.update(&machine, |troubles: &mut Troubles| troubles.forget(task))?;
+    }
+    Ok(())
 }
 
 impl Queue {
@@ -65,6 +72,8 @@ impl Queue {
         let (step, now) = (job.progress.step, tx.now);
         let error = match &outcome {
             Outcome::Failed(error) | Outcome::Crashed(error) => error,
+            // If a new conversation fares no better, the conversation was not at fault.
+            Outcome::ConversationLost(error) if job.progress.attempts.crashes > 0 => error,
             Outcome::Prepared { .. }
             | Outcome::Replied { .. }
             | Outcome::Checked(_)

@@ -56,7 +56,9 @@ impl Account {
     fn hear(&mut self, news: UsageNews, allow_paid: bool, now: Time) {
         self.paid_extra = news.paid_extra.unwrap_or(self.paid_extra);
         match &news.model_is_paid {
-            Some((model, true)) if !self.paid_models.contains(model) => self.paid_models.push(model.clone()),
+            Some((model, true)) if !self.paid_models.contains(model) && !self.is_near_a_limit(&news, now) => {
+                self.paid_models.push(model.clone())
+            }
             // Only a person's leave to pay can lead to a response that shows the model to be free again.
             Some((model, false)) if allow_paid => self.paid_models.retain(|paid| paid != model),
             _ => {}
@@ -72,9 +74,15 @@ impl Account {
         let at = old.filter(|_| !whole).map_or(now, |old| old.at);
         self.reading = five_hour.zip(weekly).map(|(five_hour, weekly)| Reading { at, five_hour, weekly, models });
     }
-}
 
-impl Account {
+    /// Whether a main window that `news` leaves out was all but spent, which explains a bill as well as a paid model.
+    fn is_near_a_limit(&self, news: &UsageNews, now: Time) -> bool {
+        let Some(reading) = &self.reading else { return false };
+        [(news.five_hour, reading.five_hour), (news.weekly, reading.weekly)]
+            .iter()
+            .any(|(heard, known)| heard.is_none() && known.used >= PAID_MARGIN && known.resets_at > Some(now))
+    }
+
     fn hear_probe(&mut self, probe: Probe, now: Time) {
         self.last_probe = Some(now);
         let is_certain = matches!(probe.seat, Seat::Subscription | Seat::Billed);

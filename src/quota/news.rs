@@ -55,7 +55,7 @@ pub enum Seat {
 
 pub fn paid_model_words(model: &str) -> Text {
     say!(
-        "{model} is paid from usage credits on this account. Choose another model, or set quota.allow_paid to true",
-        "{model} はこのアカウントでは有料のクレジットを使います。別のモデルを選ぶか、quota.allow_paid を true にしてください"
+        "{model} is paid from usage credits on this account. Choose another model, turn extra usage off for the account, or set quota.allow_paid to true",
+        "{model} はこのアカウントでは有料のクレジットを使います。別のモデルを選ぶか、アカウントの追加使用をオフにするか、quota.allow_paid を true にしてください"
     )
 }

@@ -91,7 +91,7 @@ impl Run<'_> {
                         .collect()
                 }))
             }
-            Ending::ConversationLost => Outcome::Reviewed(None),
+            Ending::ConversationLost(_) => Outcome::Reviewed(None),
             other => self.unfinished(site, other)?,
         })
     }
@@ -193,7 +193,7 @@ impl Run<'_> {
 
     fn unfinished(&mut self, site: &Site, ending: Ending) -> Result<Outcome> {
         match ending {
-            Ending::ConversationLost => Ok(Outcome::ConversationLost),
+            Ending::ConversationLost(why) => Ok(Outcome::ConversationLost(why)),
             Ending::Crashed(why) => Ok(Outcome::Crashed(why)),
             Ending::Refused(error) => Err(error),
             Ending::Limit => {

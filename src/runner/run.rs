@@ -7,13 +7,13 @@ use std::sync::{
 
 use super::journal::Journal;
 use crate::{
-    base::{Cause, Error, Kind, Result, panics},
+    base::{Cause, Error, Kind, Result, named, panics},
     process::{Reaper, confine, confine::Access},
     queue::{Pause, Queue},
     say,
     settings::{Permissions, Settings},
     task::{Job, Outcome, Place, RoundKind, State, Step, Task, TaskId, evidence::LeftOut},
-    workspace::{self, Workspace, repo::Repo},
+    workspace::{self, Kept, Workspace, repo::Repo},
 };
 
 pub struct Run<'a> {
@@ -201,8 +201,13 @@ impl<'a> Run<'a> {
     /// Commits the workspace to the task's branch and stores what changed.
     pub fn save(&mut self, site: &Site) -> Result<Task> {
         let base = self.queue.task(self.id)?.progress().and_then(|progress| progress.base.clone()).unwrap_or_default();
-        let (head, files) = site.workspace.save(self.id, &base)?;
-        let left_out = (!files.is_empty()).then(|| LeftOut { files, folder: site.workspace.kept_folder(self.id) });
+        let (head, Kept { work, output }) = site.workspace.save(self.id, &base)?;
+        let folder = site.workspace.kept_folder(self.id);
+        if !output.is_empty() {
+            let (files, folder) = (named(&output), folder.display());
+            self.journal.line(&format!("Ignored, and taken for build output: {files}. Copies are in {folder}"));
+        }
+        let left_out = (!work.is_empty()).then_some(LeftOut { files: work, folder });
         self.store(site, base, head, left_out)
     }
 

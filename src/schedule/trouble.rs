@@ -150,6 +150,10 @@ impl Hold {
         if gives_up {
             text = text.then(&say!("Then run offpeak resume.", "その後 offpeak resume を実行してください。"));
         }
+        // That offpeak has stopped trying is news of its own.
+        if gives_up && self.failures == UNEXPLAINED_TRIES {
+            self.reported = false;
+        }
         self.reason = Reason::new(error.code, text);
         self.retry_at = (!gives_up).then(|| now + (FIRST_WAIT << self.failures.min(6)).min(LONGEST_WAIT));
         self.failures = self.failures.saturating_add(1);
@@ -256,6 +260,15 @@ impl Troubles {
                 self.holds.push(hold);
             }
         }
+    }
+
+    /// Drops what only `task` was evidence for, once a person has stopped, changed or deleted it.
+    pub fn forget(&mut self, task: TaskId) {
+        self.holds.retain_mut(|hold| {
+            let was_met = !hold.met_by.is_empty();
+            hold.met_by.retain(|met| met.task != task);
+            !was_met || !hold.met_by.is_empty()
+        });
     }
 
     fn take(&mut self, is_it: impl Fn(&Hold) -> bool) -> Option<Hold> {

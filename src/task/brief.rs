@@ -5,7 +5,7 @@ use std::fmt::Write;
 use serde_json::{Value, json};
 
 use super::{
-    Job, MAX_FIXES, Task,
+    Job, MAX_FIXES, Progress, Task,
     evidence::{CheckRun, Finding},
     reply::QUESTION_MARKER,
 };
@@ -96,9 +96,18 @@ pub(super) fn another_try(job: &Job) -> String {
     message
 }
 
-pub(super) fn failed_check(command: &str, run: &CheckRun, attempt: u32) -> String {
-    let (label, output) = (run.label(), fenced(&run.output));
-    format!("The check `{command}` {label}. Fix the cause (attempt {attempt} of {MAX_FIXES}).\n{output}")
+pub(super) fn failed_check(command: &str, run: &CheckRun, progress: &Progress) -> String {
+    let (label, output, attempt) = (run.label(), fenced(&run.output), progress.attempts.fixes);
+    let mut message =
+        format!("The check `{command}` {label}. Fix the cause (attempt {attempt} of {MAX_FIXES}).\n{output}");
+    if let Some(left_out) = &progress.evidence.left_out {
+        let files = crate::base::named(&left_out.files);
+        message += &format!(
+            "\nThe check ran without these, which are not part of your change: {files}. \
+             If it needs a git-ignored file, stage that with git add -f."
+        );
+    }
+    message
 }
 
 pub(super) fn findings<'a>(serious: impl Iterator<Item = &'a Finding>) -> String {

@@ -1,6 +1,6 @@
 //! Changing a task's words, check, folder and links.
 
-use super::{Event, Job, Place, Priority, State, Step, Task, TaskId, brief};
+use super::{Event, Job, Place, Priority, Reason, State, Step, Task, TaskId, brief};
 use crate::{
     base::{Error, Result, clip, first_line, limits},
     say,
@@ -121,6 +121,27 @@ impl Task {
             job.check = fresh.check;
         }
         self.place = Some(place);
+        self.forget_refusal();
         Ok(())
+    }
+
+    /// Goes on in the same repository at its new path.
+    pub fn follow_folder(&mut self, place: Place) -> Result<Event> {
+        self.expect_at_rest()?;
+        self.place = Some(place);
+        self.forget_refusal();
+        Ok(Event::new("edited", say!("Its folder has moved", "フォルダの移動を反映")))
+    }
+
+    /// A landing that was refused at the old destination says nothing about the new one.
+    fn forget_refusal(&mut self) {
+        if self.state == State::Approval
+            && self.reason.as_ref().is_some_and(|reason| matches!(&*reason.code, "no_branch" | "no_folder"))
+        {
+            self.reason = Some(Reason::new(
+                "redirected",
+                say!("Approve it to land it at its new destination", "承認すると、新しい反映先に反映します"),
+            ));
+        }
     }
 }

@@ -33,8 +33,8 @@ impl LeftOut {
     pub fn summary(&self) -> Text {
         let (files, folder) = (crate::base::named(&self.files), self.folder.display());
         say!(
-            "{files} (ignored by git, or in a submodule); kept in {folder}",
-            "{files}（git の無視対象、またはサブモジュール内）。{folder} に保存しています"
+            "{files} (ignored by git, in a submodule, or set aside by the agent); kept in {folder}",
+            "{files}（git の無視対象、サブモジュール内、またはエージェントが退避した変更）。{folder} に保存しています"
         )
     }
 }

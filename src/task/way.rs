@@ -29,7 +29,7 @@ pub enum Outcome {
         denials: Vec<Denial>,
     },
     /// The agent's transcript is gone, or too long to continue.
-    ConversationLost,
+    ConversationLost(Error),
     /// The agent ended without a result, for no cause that we know.
     Crashed(Error),
     Checked(CheckRun),
@@ -115,13 +115,17 @@ impl Task {
                 Event::new("prepared", note)
             }
             Outcome::Replied { reply, denials } => self.after_reply(reply, denials, policy)?,
-            Outcome::ConversationLost => {
+            Outcome::ConversationLost(error) => {
                 progress.forget_conversation();
-                let note = say!(
-                    "The conversation is gone; starting afresh with the task, the answers and the change so far",
-                    "会話が失われたため、依頼・回答・ここまでの変更を渡して新しく始めます"
+                let afresh = say!(
+                    "Starting afresh with the task, the answers and the change so far",
+                    "依頼・回答・ここまでの変更を渡して新しく始めます"
                 );
-                self.after_crash("conversation_lost", note)?
+                let mut event = self.after_crash("conversation_lost", error.text())?;
+                if self.state == State::Running {
+                    event.note = event.note.then(&afresh);
+                }
+                event
             }
             Outcome::Crashed(_) if progress.step == Step::Review => self.after_review(None, policy)?,
             Outcome::Crashed(error) => {
@@ -256,7 +260,7 @@ impl Task {
             return Ok(self.stop(State::Failed, Reason::new("check_not_met", why)));
         }
         progress.attempts.fixes += 1;
-        progress.send_back(brief::failed_check(check.as_deref().unwrap_or_default(), &run, progress.attempts.fixes));
+        progress.send_back(brief::failed_check(check.as_deref().unwrap_or_default(), &run, progress));
         Ok(Event::new("check_failed", say!("Check failed; back to the agent", "チェック失敗。エージェントに差し戻し")))
     }
 

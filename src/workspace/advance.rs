@@ -11,6 +11,7 @@
 //! [`Advance::settle`] finishes or takes back what it finds, according to whether the branch has moved.
 
 use std::{
+    collections::HashSet,
     fs::{self, File},
     io::{BufRead, BufReader, Read, Write},
     path::{Path, PathBuf},
@@ -29,7 +30,7 @@ use super::{
     swap::{Replacement, Stamp, Swap},
 };
 use crate::{
-    base::{Error, Result, Text},
+    base::{Error, Kind, Result, Text},
     process::{Captured, spawn_helper},
     say,
     settings::Home,
@@ -50,12 +51,19 @@ pub struct Advance {
     pub creates: bool,
 }
 
+/// What the helper prints if the branch did not move.
+#[derive(Serialize, Deserialize)]
+struct Refusal {
+    why: Text,
+    can_pass: bool,
+}
+
 impl Advance {
     /// The hidden subcommand that calls [`Advance::help`].
     pub const COMMAND: &str = "advance";
 
     /// Returns why the branch did not move, if it did not. After an error that is unknown, until [`Self::settle`].
-    pub fn run(&self, home: &Home) -> Result<Option<Text>> {
+    pub fn run(&self, home: &Home) -> Result<Option<Error>> {
         let request = serde_json::to_string(self)?;
         let lock = Stdio::from(home.lock(HELPER_LOCK)?);
         let output =
@@ -63,7 +71,14 @@ impl Advance {
         if output.status.success() || self.settle(home)? {
             return Ok(None);
         }
-        Ok(Some(serde_json::from_slice(&output.stdout).unwrap_or(say!("It was interrupted.", "中断されました。"))))
+        let interrupted = Refusal { why: say!("It was interrupted.", "中断されました。"), can_pass: true };
+        let Refusal { why, can_pass } = serde_json::from_slice(&output.stdout).unwrap_or(interrupted);
+        Ok(Some(if can_pass {
+            Error::conflict("git_refused", why)
+        } else {
+            Error::failed("git_refused", why)
+                .hint(say!("Once that is mended, try again.", "原因を取り除いてから、やり直してください。"))
+        }))
     }
 
     /// Clears up after a helper that is gone. Returns whether the branch has the commit.
@@ -80,11 +95,12 @@ impl Advance {
         }
         let advance: Self = serde_json::from_str(request)?;
         let repo = Repo::expect(&advance.root)?;
-        advance.perform(&repo).inspect_err(|error| {
-            // If this fails too, whoever waits for us settles it.
-            let _ = advance.clear_up(&repo);
-            let _ = serde_json::to_writer(std::io::stdout(), &error.text());
-        })
+        let Err(error) = advance.perform(&repo) else { return Ok(()) };
+        let refusal = Refusal { why: error.text(), can_pass: matches!(error.kind, Kind::Conflict | Kind::Trouble) };
+        let cleared = advance.clear_up(&repo);
+        serde_json::to_writer(std::io::stdout(), &refusal)?;
+        // If clearing up failed too, whoever waits for us settles it.
+        cleared.and(Err(error))
     }
 
     fn perform(&self, repo: &Repo) -> Result<()> {
@@ -106,7 +122,7 @@ impl Advance {
 
     fn with_files(&self, repo: &Repo, checkout: &Checkout) -> Result<()> {
         self.lock_index(checkout)?;
-        let swap = Swap::in_folder(&checkout.git.tree);
+        let swap = Swap::for_landing(&checkout.git.tree);
         // What an older landing left behind is no longer ours to take back.
         swap.finish()?;
         let staged = self.stage(checkout, &swap)?;
@@ -180,15 +196,35 @@ impl Advance {
                 && repo.tip(&self.branch)? == repo.git.resolve(&self.parent())?
             {
                 // The person has removed our lock after a crash, and has not yet built on what it left.
-                Swap::in_folder(&checkout.git.tree).roll_back()?;
+                Swap::for_landing(&checkout.git.tree).roll_back()?;
+            } else if moved && checkout.has(&self.branch) {
+                self.catch_up_index(repo, checkout)?;
             }
         }
         Ok(moved)
     }
 
+    /// After a crash the person may remove our lock, and keep an index from before the branch moved. Their next commit
+    /// would then take the change out again.
+    fn catch_up_index(&self, repo: &Repo, checkout: &Checkout) -> Result<()> {
+        if !checkout.git_dir.join(NEXT_INDEX).exists() {
+            return Ok(());
+        }
+        let staged: HashSet<_> =
+            checkout.git.paths(&["diff-index", "--cached", "-z", "--name-only", &self.parent()])?.into_iter().collect();
+        let mut behind = repo.git.changed(&self.parent(), &self.commit)?;
+        behind.retain(|path| !staged.contains(path));
+        if behind.is_empty() {
+            return Ok(());
+        }
+        checkout.git.feed(&["reset", "-q", "HEAD", "--pathspec-from-file=-", "--pathspec-file-nul"], &behind)?;
+        Swap::for_landing(&checkout.git.tree).finish()?;
+        remove(&checkout.git_dir.join(NEXT_INDEX))
+    }
+
     /// Makes the checkout match its branch, and unlocks it.
     fn release(&self, checkout: &Checkout, moved: bool) -> Result<()> {
-        let (swap, next) = (Swap::in_folder(&checkout.git.tree), checkout.git_dir.join(NEXT_INDEX));
+        let (swap, next) = (Swap::for_landing(&checkout.git.tree), checkout.git_dir.join(NEXT_INDEX));
         if moved {
             if next.exists() && checkout.has(&self.branch) {
                 fs::rename(&next, checkout.git_dir.join("index"))?;

@@ -10,6 +10,7 @@ use std::{
 
 use super::{
     git::{self, Git},
+    is_inside,
     repo::Repo,
 };
 use crate::{
@@ -26,6 +27,8 @@ pub struct Checkout {
     pub git_dir: PathBuf,
     /// Absent when detached.
     pub branch: Option<String>,
+    /// It was moved or deleted, or its disk is not there.
+    is_away: bool,
 }
 
 /// A path that differs between two commits.
@@ -33,24 +36,31 @@ pub struct Changed {
     pub path: PathBuf,
     pub is_new: bool,
     pub is_removed: bool,
+    was_submodule: bool,
     is_submodule: bool,
 }
 
 impl Repo {
-    /// The main checkout and the linked ones, as far as they can be reached.
+    /// The main checkout and the linked ones.
     pub fn checkouts(&self) -> Result<Vec<Checkout>> {
         let listing = self.git.run(&["worktree", "list", "--porcelain", "-z"])?;
+        let own = git_dir(&self.git.tree).unwrap_or_default();
+        // Only a linked checkout has this record of where it is, which git goes by even after a move.
+        let recorded = fs::read_to_string(own.join("gitdir")).ok().map(|dot_git| PathBuf::from(dot_git.trim_end()));
         let mut checkouts = Vec::new();
         for (number, entry) in listing.split("\0\0").enumerate() {
             let field = |key: &str| entry.split('\0').find_map(|field| field.strip_prefix(key));
             let Some(listed) = field("worktree ").map(Path::new) else { continue };
             // For a submodule, or a separate git folder, the first entry names the git folder and not the files.
-            let is_own = number == 0 && git_dir(&self.git.tree).as_deref() == Some(listed);
+            let is_own = recorded.as_ref().map_or(number == 0, |dot_git| dot_git.parent() == Some(listed));
             let tree = if is_own { &self.git.tree } else { listed };
-            if let Some(git_dir) = git_dir(tree) {
-                let branch = field("branch refs/heads/").map(str::to_owned);
-                checkouts.push(Checkout { git: Git::at(tree), git_dir, branch });
-            }
+            let found = git_dir(tree);
+            checkouts.push(Checkout {
+                git: Git::at(tree),
+                is_away: found.is_none(),
+                git_dir: found.unwrap_or(tree.join(".git")),
+                branch: field("branch refs/heads/").map(str::to_owned),
+            });
         }
         Ok(checkouts)
     }
@@ -62,6 +72,7 @@ impl Repo {
             path: OsStr::from_bytes(path).into(),
             is_new: modes.starts_with(b":000000"),
             is_removed: modes.ends_with(b"D"),
+            was_submodule: modes.starts_with(b":160000"),
             is_submodule: modes.get(8..14) == Some(b"160000"),
         };
         Ok(fields.as_chunks().0.iter().map(changed).collect())
@@ -104,7 +115,18 @@ pub fn holder<'a>(checkouts: &'a [Checkout], branch: &str) -> Result<Option<&'a 
             Error::conflict("branch_busy", message).hint(say!("Finish or abort it.", "完了するか中止してください。"))
         );
     }
-    Ok(checkouts.iter().find(|checkout| checkout.has(branch)))
+    let holder = checkouts.iter().find(|checkout| checkout.has(branch));
+    if let Some(away) = holder.filter(|holder| holder.is_away) {
+        let tree = away.git.tree.display();
+        let message = say!(
+            "{branch} is checked out in {tree}, which is not there.",
+            "{branch} をチェックアウトしている {tree} が見つかりません。"
+        );
+        return Err(Error::conflict("branch_busy", message).hint(say!(
+    "Bring it back, run git worktree repair in it if it has moved, or git worktree prune if it is gone.",
+    "元に戻すか、移動した場合はその中で git worktree repair を、削除した場合は git worktree prune を実行してください。")));
+    }
+    Ok(holder)
 }
 
 pub fn locked(lock: &Path) -> Error {
@@ -119,7 +141,7 @@ pub fn locked(lock: &Path) -> Error {
 fn git_dir(tree: &Path) -> Option<PathBuf> {
     let dot_git = tree.join(".git");
     if dot_git.is_dir() {
-        return Some(dot_git);
+        return dot_git.canonicalize().ok();
     }
     tree.join(fs::read_to_string(dot_git).ok()?.strip_prefix("gitdir:")?.trim()).canonicalize().ok()
 }
@@ -160,6 +182,18 @@ impl Checkout {
         }
         if overlap.is_empty() {
             return Ok(());
+        }
+        let mut submodules = changes.iter().filter(|change| change.was_submodule).map(|change| &change.path);
+        if let Some(submodule) =
+            submodules.find(|submodule| overlap.iter().any(|path| path.starts_with(submodule) && path != submodule))
+        {
+            let name = submodule.display();
+            let message = say!(
+                "The change replaces the submodule {name}, which is checked out.",
+                "チェックアウト中のサブモジュール {name} を置き換える変更です。"
+            );
+            return Err(Error::conflict("submodule_in_the_way", message)
+                .hint(say!("Run: git submodule deinit {name}", "git submodule deinit {name} を実行してください。")));
         }
         let files = named(&overlap);
         let message = say!("You have uncommitted changes in {files}.", "{files} に未コミットの変更があります。");
@@ -204,7 +238,9 @@ impl Checkout {
         }
         let tree = &self.git.tree;
         let is_foreign = |path: &Path| {
-            tree.join(path).symlink_metadata().is_ok_and(|file| !file.is_dir()) && !replaced.contains(&folded(path))
+            is_inside(tree, path)
+                && tree.join(path).symlink_metadata().is_ok_and(|file| !file.is_dir())
+                && !replaced.contains(&folded(path))
         };
         let mut below = walkdir::WalkDir::new(tree.join(&change.path)).follow_root_links(false).into_iter().flatten();
         change.path.ancestors().any(is_foreign)

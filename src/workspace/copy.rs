@@ -30,6 +30,12 @@ impl Workspace {
         self.git.fetch(&self.place.root, commit)
     }
 
+    /// Takes over a task's commits from the workspace that the repository had at its old path.
+    pub fn take_work(&self, old: &Self, task: TaskId, head: &str) -> Result<()> {
+        self.git.fetch(&old.vault(), head)?;
+        self.keep(task, head)
+    }
+
     /// Makes the copy hold exactly `head`, plus what is provided and the build caches. Returns notes for the log.
     pub fn check_out(&self, task: TaskId, head: &str) -> Result<Vec<String>> {
         self.withdraw_provisions()?;

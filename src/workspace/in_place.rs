@@ -129,7 +129,7 @@ impl Workspace {
 
     /// Puts the files that the agent changed back as they were, or refuses without touching any.
     pub fn revert(&self, base: &str, head: &str, entangled: &[String]) -> Result<()> {
-        let swap = Swap::in_folder(self.root());
+        let swap = Swap::for_reverting(self.root());
         swap.roll_back()?;
         let changed = self.git.changed(base, head)?;
         let stamps: HashMap<_, _> =

@@ -1,6 +1,8 @@
 //! What an agent made that a commit cannot hold: ignored files, and edits in submodules. It is kept, and named.
 
 use std::{
+    collections::BTreeSet,
+    ffi::OsStr,
     fs,
     io::Read,
     os::unix::fs::MetadataExt,
@@ -9,22 +11,39 @@ use std::{
 
 use walkdir::WalkDir;
 
-use super::{LOCK_FILES, Workspace, detect::MANIFESTS, is_inside, provide::ignored, remove};
+use super::{LOCK_FILES, Workspace, detect::MANIFESTS, is_inside, provide::ignored, remove, side_work::PATCHES};
 use crate::{base::Result, task::TaskId};
 
 /// In the work folder; it has a folder for each task.
 pub(super) const KEPT: &str = "kept";
 
-/// Made by tools, wherever they are.
+/// Made by tools, wherever they are, and never meant to be committed.
 const TOOL_NAMES: &str = "node_modules .venv venv __pycache__ .pytest_cache .mypy_cache .ruff_cache .hypothesis .tox \
-    .nox .eggs .coverage htmlcov .nyc_output .cache .vite .vite-temp .next .nuxt .svelte-kit .turbo .parcel-cache \
-    .eslintcache .yarn .gradle .build .bundle .dart_tool .terraform CMakeFiles .DS_Store .cc-writes .git";
-/// Made by tools where they lie beside a manifest. Elsewhere they may be source that a rule happens to match.
+    .nox .eggs .nyc_output .vite .vite-temp .next .nuxt .svelte-kit .turbo .parcel-cache .eslintcache .gradle \
+    .dart_tool .terraform CMakeFiles .DS_Store .cc-writes .git";
+/// Usually made by tools, wherever they are.
+const BY_PRODUCTS: &str =
+    ".cache .yarn .build .bundle htmlcov coverage.xml coverage.out junit.xml lcov.info .npmignore";
+/// Usually made by tools where they lie beside a manifest. Elsewhere they may be source that a rule happens to match.
 const OUTPUT_NAMES: &str = "target build _build dist out obj coverage vendor deps Pods tmp log logs test-results";
-const OUTPUT_EXTENSIONS: &str =
-    "o a d so dylib obj class jar pyc pyo egg-info log pid tmp swp bak orig tsbuildinfo map gcda gcno";
+const OUTPUT_EXTENSIONS: &str = "o pyc pyo class egg-info pid swp tsbuildinfo gcda gcno";
+/// Output too, except among the files that tests read.
+const FIXTURE_EXTENSIONS: &str = "a d so dylib obj jar log tmp bak orig map";
+const FIXTURE_FOLDERS: &str = "test tests spec __tests__ fixtures __fixtures__ testdata resources assets examples";
+/// Output of up to this many files, each up to this size, may be written by hand, so a copy is kept.
+const FEW_FILES: usize = 20;
+const SMALL_BYTES: u64 = 1 << 20;
 const BUILD_FILES: [&str; 6] =
     ["Makefile", "CMakeLists.txt", "pom.xml", "build.gradle", "build.gradle.kts", "setup.py"];
+
+/// The paths of what was kept.
+#[derive(Default)]
+pub struct Kept {
+    /// The agent's own, on which a person has to decide.
+    pub work: Vec<String>,
+    /// What only looks like a build's.
+    pub output: Vec<String>,
+}
 
 impl Workspace {
     pub fn kept_folder(&self, task: TaskId) -> PathBuf {
@@ -40,38 +59,67 @@ impl Workspace {
     /// Gives the agent back what its earlier turns left out.
     pub fn restore_left_out(&self, task: TaskId, names: &[String]) -> Result<()> {
         for name in names.iter().map(Path::new).filter(|name| is_inside(self.root(), name)) {
-            copy(&self.kept_folder(task).join(name), &self.root().join(name))?;
+            let (kept, file) = (self.kept_folder(task).join(name), self.root().join(name));
+            // A name with no kept file is one that the agent deleted from a submodule.
+            if kept.symlink_metadata().is_ok() {
+                copy(&kept, &file)?;
+            } else {
+                remove(&file)?;
+            }
         }
         Ok(())
     }
 
-    /// Keeps what was written since the start and is not in the vault's index. Returns its paths.
-    pub fn keep_left_out(&self, task: TaskId, submodules: &[PathBuf]) -> Result<Vec<String>> {
+    /// Keeps what was written since the start and is not in the vault's index.
+    pub(super) fn keep_left_out(&self, task: TaskId, submodules: &[PathBuf]) -> Result<Kept> {
         let ledger = self.ledger();
-        let mut names = Vec::new();
-        for top in ignored(&self.git, &["--exclude-standard"])?.iter().chain(submodules) {
-            let is_submodule = submodules.contains(top);
-            if (!is_submodule && self.is_generated(top)) || ledger.is_as_sealed(self.root(), top) {
-                continue;
-            }
-            let found = names.len();
-            let entries = WalkDir::new(self.root().join(top)).follow_root_links(false).sort_by_file_name().into_iter();
-            let is_wanted =
-                |entry: &walkdir::DirEntry| entry.depth() == 0 || !self.is_generated(self.relative(entry.path()));
-            for entry in entries.filter_entry(is_wanted).flatten().filter(|entry| !entry.file_type().is_dir()) {
-                let path = self.relative(entry.path());
-                if self.was_written(path) && !is_program(entry.path()) && !self.is_placeholder(path) {
-                    copy(entry.path(), &self.kept_folder(task).join(path))?;
-                    names.push(path.to_string_lossy().into_owned());
+        let mut tops = ignored(&self.git, &["--exclude-standard"])?;
+        tops.retain(|top| !self.is_tool_made(top));
+        tops.extend_from_slice(submodules);
+        tops.retain(|top| !ledger.is_as_sealed(self.root(), top));
+        let mut work = Vec::new();
+        let mut output = Vec::new();
+        for top in &tops {
+            // A submodule may itself lie in a folder such as vendor.
+            let origin = if submodules.contains(top) { top } else { Path::new("") };
+            let mut its_output = Vec::new();
+            for path in self.written_under(top) {
+                if ledger.is_tracked_in_submodule(&path) || !self.looks_generated(&path, origin) {
+                    work.push(path);
+                } else if self.root().join(&path).metadata().is_ok_and(|file| file.len() <= SMALL_BYTES) {
+                    its_output.push(path);
                 }
             }
-            if is_submodule && names.len() == found && ledger.has_lost_files(self.root(), top) {
-                names.push(format!("{}/", top.display()));
+            if its_output.len() <= FEW_FILES {
+                output.append(&mut its_output);
             }
         }
-        names.sort();
-        names.dedup();
-        Ok(names)
+        if is_inside(self.root(), Path::new(PATCHES)) {
+            work.extend(self.written_under(Path::new(PATCHES)));
+        }
+        for path in work.iter().chain(&output) {
+            copy(&self.root().join(path), &self.kept_folder(task).join(path))?;
+        }
+        for path in ledger.lost_from_submodules(self.root(), submodules) {
+            remove(&self.kept_folder(task).join(&path))?;
+            work.push(path);
+        }
+        Ok(Kept { work: sorted_names(&work), output: sorted_names(&output) })
+    }
+
+    /// The files at or below `top` that were written since the start, less what only tools make.
+    fn written_under(&self, top: &Path) -> Vec<PathBuf> {
+        let entries = WalkDir::new(self.root().join(top)).follow_root_links(false).into_iter();
+        let is_wanted =
+            |entry: &walkdir::DirEntry| entry.depth() == 0 || !is_among(Some(entry.file_name()), TOOL_NAMES);
+        let mut paths = Vec::new();
+        for entry in entries.filter_entry(is_wanted).flatten().filter(|entry| !entry.file_type().is_dir()) {
+            let path = entry.path().strip_prefix(self.root()).unwrap_or(entry.path());
+            if self.was_written(path) && !is_program(entry.path()) && !self.is_placeholder(path) {
+                paths.push(path.to_owned());
+            }
+        }
+        paths
     }
 
     /// Whether a file was written since the start.
@@ -82,17 +130,23 @@ impl Workspace {
 
     /// Whether a path is in one of the places that only tools write.
     pub(super) fn is_tool_made(&self, path: &Path) -> bool {
-        path.iter().any(|part| is_among(part.to_str(), TOOL_NAMES))
+        path.iter().any(|part| is_among(Some(part), TOOL_NAMES))
             || path.ancestors().any(|folder| folder.ends_with("target") && self.is_beside_manifest(folder))
     }
 
-    fn is_generated(&self, path: &Path) -> bool {
-        let is_output = |folder: &Path| {
-            is_among(folder.file_name().and_then(|name| name.to_str()), OUTPUT_NAMES) && self.is_beside_manifest(folder)
+    /// Judges by the part of `path` below `origin`.
+    fn looks_generated(&self, path: &Path, origin: &Path) -> bool {
+        let below = || path.ancestors().take_while(|above| *above != origin);
+        let is_output = |part: &Path| {
+            let name = part.file_name();
+            is_among(name, BY_PRODUCTS)
+                || is_among(part.extension(), OUTPUT_EXTENSIONS)
+                || name.is_some_and(|name| name.as_encoded_bytes().starts_with(b".coverage"))
+                || (is_among(name, OUTPUT_NAMES) && self.is_beside_manifest(part))
         };
-        self.is_tool_made(path)
-            || path.ancestors().any(is_output)
-            || is_among(path.extension().and_then(|extension| extension.to_str()), OUTPUT_EXTENSIONS)
+        let is_among_fixtures = below().any(|part| is_among(part.file_name(), FIXTURE_FOLDERS));
+        below().any(is_output)
+            || (is_among(path.extension(), FIXTURE_EXTENSIONS) && !is_among_fixtures)
             || LOCK_FILES.iter().any(|(_, lock)| path.ends_with(lock))
     }
 
@@ -101,14 +155,15 @@ impl Workspace {
         let has = |name: &&str| self.root().join(folder).join(name).exists();
         folder.as_os_str().is_empty() || folder == self.place.sub || MANIFESTS.iter().chain(&BUILD_FILES).any(has)
     }
-
-    fn relative<'a>(&self, path: &'a Path) -> &'a Path {
-        path.strip_prefix(self.root()).unwrap_or(path)
-    }
 }
 
-fn is_among(name: Option<&str>, names: &str) -> bool {
-    names.split_whitespace().any(|known| Some(known) == name)
+fn is_among(name: Option<&OsStr>, names: &str) -> bool {
+    name.is_some_and(|name| names.split_whitespace().any(|known| known == name))
+}
+
+fn sorted_names(paths: &[PathBuf]) -> Vec<String> {
+    let names: BTreeSet<_> = paths.iter().map(|path| path.to_string_lossy().into_owned()).collect();
+    names.into_iter().collect()
 }
 
 /// A compiled program, which a build gives any name.

@@ -18,6 +18,7 @@ mod left_out;
 mod placeholders;
 mod provide;
 pub mod repo;
+mod side_work;
 mod spelling;
 mod submodules;
 mod swap;
@@ -35,6 +36,7 @@ pub use self::{
     change::Snapshot,
     environment::environment,
     in_place::expect_manageable,
+    left_out::Kept,
     tidy::{Needs, tidy},
 };
 use crate::{
@@ -171,7 +173,7 @@ impl Workspace {
     }
 
     /// Records the files as the agent left them. Returns them as a change on `base`, and what that had to leave out.
-    pub fn save(&self, task: TaskId, base: &str) -> Result<(String, Vec<String>)> {
+    pub fn save(&self, task: TaskId, base: &str) -> Result<(String, Kept)> {
         self.clear_placeholders()?;
         let (mut paths, submodules) =
             if self.in_place { (self.files_in_place()?, Vec::new()) } else { self.files_in_copy()? };
@@ -182,8 +184,11 @@ impl Workspace {
         paths.retain(|path| !old_names.contains(path));
         paths.extend(new_names);
         let head = self.commit_on(base, &self.stage(paths)?)?;
-        let left_out = if self.in_place { Vec::new() } else { self.keep_left_out(task, &submodules)? };
-        Ok((head, left_out))
+        if self.in_place {
+            return Ok((head, Kept::default()));
+        }
+        self.write_side_work(base, &head)?;
+        Ok((head, self.keep_left_out(task, &submodules)?))
     }
 
     /// Records what a command did to tracked files, as a change on `base`. `None` if it left them alone.

@@ -4,7 +4,7 @@
 //! removed and provided anew, so a pass cannot rest on an edit that will not land.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     fs,
     hash::{DefaultHasher, Hash, Hasher},
     os::unix::fs::MetadataExt,
@@ -45,9 +45,9 @@ pub(super) struct Ledger {
     /// The command and manifests that set-up last succeeded with.
     set_up_for: Option<String>,
     submodules: Vec<PathBuf>,
-    /// How many files each submodule was given.
+    /// The files that each submodule was given.
     #[serde(default)]
-    submodule_files: BTreeMap<PathBuf, usize>,
+    tracked: BTreeMap<PathBuf, BTreeSet<PathBuf>>,
 }
 
 impl Ledger {
@@ -67,8 +67,13 @@ impl Ledger {
         self.sealed.get(path).is_some_and(|print| fingerprint(&root.join(path), u64::MAX) == Some(*print))
     }
 
-    pub(super) fn has_lost_files(&self, root: &Path, submodule: &Path) -> bool {
-        self.submodule_files.get(submodule).is_some_and(|count| contents(&root.join(submodule)).count() < *count)
+    pub(super) fn is_tracked_in_submodule(&self, path: &Path) -> bool {
+        self.tracked.values().any(|files| files.contains(path))
+    }
+
+    pub(super) fn lost_from_submodules(&self, root: &Path, submodules: &[PathBuf]) -> Vec<PathBuf> {
+        let given = submodules.iter().filter_map(|submodule| self.tracked.get(submodule)).flatten();
+        given.filter(|file| root.join(file).symlink_metadata().is_err()).cloned().collect()
     }
 }
 
@@ -143,7 +148,11 @@ impl Workspace {
                 remove(&self.root().join(&path))?;
                 notes.extend(self.export_submodule(&path, &commit)?);
                 ledger.provided.insert(path.clone(), print);
-                ledger.submodule_files.insert(path.clone(), contents(&self.root().join(&path)).count());
+                let files = contents(&self.root().join(&path)).filter(|entry| !entry.file_type().is_dir());
+                // The ledger is JSON, which cannot hold a name that is not UTF-8.
+                let names =
+                    files.filter_map(|entry| Some(entry.path().strip_prefix(self.root()).ok()?.to_str()?.into()));
+                ledger.tracked.insert(path.clone(), names.collect());
                 ledger.submodules.retain(|known| *known != path);
                 ledger.submodules.push(path);
             }
@@ -293,7 +302,7 @@ pub(super) fn ignored(git: &Git, rules: &[&str]) -> Result<Vec<PathBuf>> {
 }
 
 /// Everything at and below `path`, less the caches that tools keep among dependencies.
-fn contents(path: &Path) -> impl Iterator<Item = walkdir::DirEntry> {
+fn contents(path: &Path) -> impl Iterator<Item = walkdir::DirEntry> + use<> {
     let is_cache = |entry: &walkdir::DirEntry| {
         entry.depth() > 0 && is_one_of(entry.path(), &["__pycache__", ".git"])
             || entry.depth() == 1 && is_one_of(entry.path(), &CACHES[1..])

@@ -7,11 +7,15 @@
 use std::{
     ffi::OsStr,
     fs,
-    os::unix::{ffi::OsStrExt, fs::MetadataExt},
+    os::unix::{
+        ffi::OsStrExt,
+        fs::{MetadataExt, PermissionsExt},
+    },
     path::{Path, PathBuf},
 };
 
 use serde::{Deserialize, Serialize};
+use walkdir::WalkDir;
 
 use super::{is_inside, remove};
 use crate::{
@@ -63,9 +67,19 @@ pub struct Swap {
 }
 
 impl Swap {
-    pub fn in_folder(folder: &Path) -> Self {
+    pub fn for_landing(folder: &Path) -> Self {
+        Self::named(folder, "offpeak-swap")
+    }
+
+    /// For taking back edits made in place, which must not replay what a landing left.
+    pub fn for_reverting(folder: &Path) -> Self {
+        Self::named(folder, "offpeak-revert")
+    }
+
+    fn named(folder: &Path, name: &str) -> Self {
         let git_dir = folder.join(".git");
-        let scratch = if git_dir.is_dir() { git_dir.join("offpeak-swap") } else { folder.join(".offpeak-swap") };
+        let is_on_its_disk = git_dir.symlink_metadata().is_ok_and(|found| found.is_dir());
+        let scratch = if is_on_its_disk { git_dir.join(name) } else { folder.join(format!(".{name}")) };
         Self { folder: folder.to_owned(), scratch }
     }
 
@@ -81,6 +95,9 @@ impl Swap {
         let mut entries = Vec::new();
         for Replacement { path, old, is_removal } in replacements {
             let new = if *is_removal { None } else { Stamp::of(&staged.join(path)) };
+            if new.is_some() && old.is_some() {
+                keep_private(&self.folder.join(path), &staged.join(path))?;
+            }
             entries.push(Entry { path: path.as_os_str().as_bytes().to_vec(), old: *old, new });
         }
         replace_file(&self.plan(), &serde_json::to_vec(&entries)?)?;
@@ -149,8 +166,9 @@ impl Swap {
         if !is_inside(&self.folder, path) || Stamp::of(&file).is_some() {
             return Err(in_the_way(path));
         }
-        if file.is_dir() {
-            fs::remove_dir(&file).map_err(Error::at(&file))?;
+        // Folders with nothing in them mean nothing to git. A file among them makes this fail.
+        for folder in WalkDir::new(&file).contents_first(true).into_iter().flatten() {
+            fs::remove_dir(folder.path()).map_err(Error::at(&file))?;
         }
         fs::create_dir_all(file.parent().unwrap_or(&self.folder))
             .and_then(|()| fs::rename(from, &file))
@@ -176,6 +194,16 @@ impl Swap {
     fn aside(&self, number: usize) -> PathBuf {
         self.scratch.join(format!("old/{number}"))
     }
+}
+
+/// Keeps others from reading `new` if they cannot read `old`, since git does not record that.
+fn keep_private(old: &Path, new: &Path) -> Result<()> {
+    let (old_file, new_file) = (old.symlink_metadata()?, new.symlink_metadata()?);
+    let closed = [0o070, 0o007].into_iter().filter(|class| old_file.mode() & class == 0).sum::<u32>();
+    if old_file.is_file() && new_file.is_file() && closed != 0 {
+        fs::set_permissions(new, fs::Permissions::from_mode(new_file.mode() & !closed))?;
+    }
+    Ok(())
 }
 
 fn in_the_way(path: &Path) -> Error {

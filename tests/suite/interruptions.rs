@@ -65,6 +65,10 @@ impl Trial {
 
         // As after a power cut, nothing was left that could put things in order, until offpeak runs again.
         if fault == KILL_ALL {
+            // git itself tells the person to remove such a lock.
+            if self.random.bool() {
+                world.sh("rm -f .git/index.lock");
+            }
             self.complete(command, id, end);
         }
         let status = world.sh("git status --porcelain --ignored -uall");

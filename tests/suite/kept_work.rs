@@ -97,7 +97,62 @@ fn edits_in_a_submodule_are_kept_and_named() {
     let task = world.change("echo 43 > lib/answer; touch code");
     world.expect(&task, "approval", "left_out");
     assert_eq!((left_out(&task), kept(&task, "lib/answer")), (&json!(["lib/answer"]), "43\n".into()));
-    assert_eq!(left_out(&world.change("rm lib/other")), &json!(["lib/"]));
+    assert_eq!(left_out(&world.change("rm lib/other")), &json!(["lib/other"]));
+    world.script(json!([{ "run": ["touch more"] }]));
+    assert_eq!(left_out(&world.task(&["revise", "2", "More"])), &json!(["lib/other"]));
+}
+
+#[test]
+fn a_submodule_s_edits_are_kept_also_under_a_name_that_suggests_output() {
+    let world = with_submodule();
+    world.sh("mkdir vendor; git mv lib vendor/lib; git commit -qm Move");
+    assert_eq!(left_out(&world.change("echo 43 > vendor/lib/answer; touch code")), &json!(["vendor/lib/answer"]));
+}
+
+#[test]
+fn an_ignored_fixture_is_named_to_the_agent_and_what_looks_like_output_is_still_kept() {
+    let world = World::new();
+    world.commit(&[(".gitignore", "*.log\nbuild\n.yarn\n")]);
+    world.script(json!([
+   { "when": "without these, which are not part of your change: tests/a.log", "run": ["git add -f tests/a.log"] },
+   { "run": ["mkdir -p tests build; echo x | tee tests/a.log build/release.sh; touch code"] }]));
+
+    let id = world.expect(&world.work("Test", &["--check", "test ! -e code || cat tests/a.log"]), "done", "");
+    assert_eq!(world.sh("git ls-files tests"), "tests/a.log");
+    assert_eq!(world.read(&format!("data/work/kept/{id}/build/release.sh")), "x\n");
+    assert!(world.ok(&["log", &id]).contains("build/release.sh"));
+    world.expect(&world.change("mkdir -p .yarn; touch .yarn/y.patch; git add -f .yarn/y.patch"), "done", "");
+    assert!(world.sh("git ls-files .yarn").contains("y.patch"));
+}
+
+#[test]
+fn what_is_only_in_the_agent_s_stash_side_branch_or_index_is_kept_as_a_patch() {
+    for (command, patch, line) in [
+        ("echo fix >> README; git stash -q", "stash", "+fix"),
+        ("git switch -qc fix; echo fix >> README; git commit -qam Fix; git switch -q -", "heads-fix", "+fix"),
+        ("git rm -q --cached README", "index", "deleted file"),
+        ("git update-index --chmod=+x README", "index", "new mode 100755"),
+    ] {
+        let world = World::new();
+        let task = world.change(&format!("{command}; touch code"));
+        world.expect(&task, "approval", "left_out");
+        assert!(kept(&task, &format!(".git/left-out/{patch}.patch")).contains(line), "{command}");
+    }
+    let world = World::new();
+    world.expect(
+        &world.change("git switch -qc fix; echo fix >> README; git commit -qam Fix; git branch copy"),
+        "done",
+        "",
+    );
+}
+
+#[test]
+fn a_private_file_stays_private() {
+    let world = World::new();
+    world.sh("chmod 600 README");
+    let id = world.expect(&world.change("echo new > README"), "done", "");
+    world.ok(&["undo", &id]);
+    assert!(world.sh("ls -l README").starts_with("-rw-------"));
 }
 
 #[test]

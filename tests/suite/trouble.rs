@@ -66,3 +66,16 @@ fn two_tasks_that_fail_where_a_third_succeeds_are_at_fault_themselves() {
         world.reaches(id, "state", "failed");
     }
 }
+
+#[test]
+fn a_hold_ends_with_the_tasks_that_caused_it() {
+    let world = World::new();
+    world.script(json!([{ "run": ["touch good"] }]));
+    for prompt in ["One", "Two"] {
+        world.work(prompt, &["--check", "nosuchcommand"]);
+    }
+    let third = world.add("Three", &["--check", "true"]);
+    world.expect(&world.show(&third), "queued", "check_cannot_run");
+    world.ok(&["cancel", "1", "2"]);
+    world.expect(&world.show(&third), "queued", "no_daemon");
+}

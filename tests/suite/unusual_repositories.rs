@@ -69,3 +69,53 @@ fn a_rename_of_case_alone_lands_whole_on_a_disk_that_ignores_case() {
     world.expect(&world.change("touch other"), "done", "");
     assert_eq!(world.sh("git show --format= --name-only"), "other");
 }
+
+#[test]
+fn a_checkout_whose_git_folder_is_a_link_or_that_was_moved_gets_its_files() {
+    let world = World::new();
+    world
+        .sh("mv .git ~/elsewhere.git; ln -s ~/elsewhere.git .git; git worktree add -q ~/old -b side; mv ~/old ~/moved");
+    world.expect(&world.change("echo new > README"), "done", "");
+    world.expect(&world.work("There", &["--check", "true", "--dir", &world.path("moved")]), "done", "");
+    assert_eq!([world.read("app/README"), world.read("moved/README")], ["new\n", "new\n"]);
+    assert_eq!(world.sh("git status --porcelain; git -C ~/moved status --porcelain"), "");
+}
+
+#[test]
+fn a_branch_whose_checkout_is_away_waits_for_it() {
+    let world = World::new();
+    world.sh("git worktree add -q ~/side -b side; mv ~/side ~/away");
+    world.script(json!([{ "run": ["echo new > README"] }]));
+    let id = world.expect(&world.work("Side", &["--check", "true", "--branch", "side"]), "approval", "branch_busy");
+    world.sh("mv ~/away ~/side");
+    world.expect(&world.task(&["approve", &id]), "done", "");
+    assert_eq!(world.read("side/README"), "new\n");
+}
+
+#[test]
+fn a_folder_becomes_a_link_or_a_file_and_a_link_becomes_a_folder() {
+    let world = World::new();
+    world.commit(&[("a/b", "b\n")]);
+    world.expect(&world.change("mv a c; ln -s c a"), "done", "");
+    world.expect(&world.change("rm a; cp -r c a"), "done", "");
+    world.sh("mkdir a/empty");
+    world.expect(&world.change("rm -r a; echo file > a"), "done", "");
+    assert_eq!([world.sh("git status --porcelain"), world.sh("cat a c/b")], ["", "file\nb"]);
+}
+
+#[test]
+fn a_change_follows_its_repository_to_a_new_path() {
+    let world = World::new();
+    world.sh("git clone -q . ~/old");
+    world.script(json!([{ "run": ["echo new > README"] }]));
+    let id = world.expect(&world.work("Change", &["--dir", &world.path("old")]), "approval", "no_check");
+    world.sh("mv ~/old ~/new");
+    world.ok(&["edit", &id, "--dir", &world.path("new")]);
+    world.expect(&world.task(&["approve", &id]), "done", "");
+    assert_eq!(world.read("new/README"), "new\n");
+
+    world.sh("mv ~/new ~/newer");
+    world.ok(&["edit", &id, "--dir", &world.path("newer")]);
+    world.ok(&["undo", &id]);
+    assert_eq!(world.read("newer/README"), "An app\n");
+}

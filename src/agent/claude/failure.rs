@@ -39,7 +39,7 @@ pub fn judge(result: TurnResult, symptoms: &Symptoms) -> Ending {
     if matches!(result.terminal_reason, Some(PromptTooLong | BlockingLimit | RapidRefillBreaker | ImageError))
         || symptoms.detail == Some(ApiErrorDetail::ToolHistoryMismatch)
     {
-        return Ending::ConversationLost;
+        return conversation_lost(&said);
     }
     match result.startup_failure_reason {
         Some(failure) => at_startup(failure, &said),
@@ -47,9 +47,14 @@ pub fn judge(result: TurnResult, symptoms: &Symptoms) -> Ending {
     }
 }
 
+fn conversation_lost(said: &str) -> Ending {
+    let message = say!("The conversation cannot go on: {said}", "会話を続けられません: {said}");
+    Ending::ConversationLost(Error::failed("conversation_lost", message).caused_by(Cause::Service))
+}
+
 fn at_startup(failure: StartupFailure, said: &str) -> Ending {
     match failure {
-        StartupFailure::ResumeTargetNotFound | StartupFailure::SessionHeldByBackground => Ending::ConversationLost,
+        StartupFailure::ResumeTargetNotFound | StartupFailure::SessionHeldByBackground => conversation_lost(said),
         StartupFailure::ConsumerTermsReviewInTerminal | StartupFailure::ConsumerTermsAcceptOnWeb => {
             Ending::Refused(account_refused(said))
         }
@@ -66,6 +71,11 @@ fn from_service(symptoms: &Symptoms, status: Option<u16>, said: &str) -> Ending 
     let lowered = said.to_lowercase();
     let error = match (symptoms.error, status) {
         (Some(RateLimit), _) if symptoms.limited => return Ending::Limit,
+        (_, Some(429)) if lowered.contains("extra usage is required") => {
+            Error::trouble("would_pay", Text::verbatim(said))
+                .hint(say!("Choose another model.", "別のモデルを指定してください。"))
+                .caused_by(Cause::Model)
+        }
         (Some(ApiError::AuthenticationFailed), None | Some(401)) => not_logged_in(),
         (Some(OauthOrgNotAllowed | AccountOnHold | VerificationRequired | BillingError), _) | (_, Some(402)) => {
             account_refused(said)
