@@ -18,9 +18,9 @@ use crate::{
     task::evidence::Denial,
 };
 
-/// The agent that the settings name. It works in `dir`, and all of its processes carry `marker`.
-pub fn open<'a>(settings: &'a Settings, marker: &'a str, dir: &'a Path) -> Box<dyn Agent + 'a> {
-    Box::new(claude::Claude { settings, marker, dir })
+/// The agent that the settings name. It works in `dir`, and all of its processes carry `run_id`.
+pub fn open<'a>(settings: &'a Settings, run_id: &'a str, dir: &'a Path) -> Box<dyn Agent + 'a> {
+    Box::new(claude::Claude { settings, run_id, dir })
 }
 
 pub trait Agent {

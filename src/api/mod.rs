@@ -18,7 +18,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
 use crate::{
-    base::{Error, Kind, Lang, Result, Text, limits},
+    base::{Code, Error, Kind, Lang, Result, Text, limits},
     queue::Queue,
     say,
 };
@@ -63,7 +63,7 @@ pub fn routes() -> Router<Arc<Queue>> {
         async |headers: HeaderMap| {
             Refusal(
                 Error::not_found(
-                    "no_route",
+                    Code::NoRoute,
                     say!(
                         "There is no such route; see {PREFIX}/openapi.json.",
                         "そのルートはありません。{PREFIX}/openapi.json を参照してください。"
@@ -130,14 +130,14 @@ impl Api {
 pub fn query<T: DeserializeOwned>(uri: &Uri) -> Result<T> {
     Query::try_from_uri(uri)
         .map(|query| query.0)
-        .map_err(|error| Error::invalid("bad_query", Text::verbatim(error.body_text())))
+        .map_err(|error| Error::invalid(Code::BadQuery, Text::verbatim(error.body_text())))
 }
 
 pub fn json_body<T: DeserializeOwned>(headers: &HeaderMap, body: Result<Bytes, BytesRejection>) -> Result<T> {
     // A web page can send other types to any site without asking first.
     if !header_text(headers, "content-type").is_some_and(|media| media.starts_with("application/json")) {
         return Err(Error::invalid(
-            "not_json",
+            Code::NotJson,
             say!("The body must be sent as application/json.", "本文は application/json で送ってください。"),
         ));
     }
@@ -155,7 +155,7 @@ pub async fn blocking<T: Send + 'static>(
     let queue = queue.clone();
     tokio::task::spawn_blocking(move || work(&queue))
         .await
-        .unwrap_or_else(|panic| Err(Error::failed("internal", Text::verbatim(panic))))
+        .unwrap_or_else(|panic| Err(Error::failed(Code::Internal, Text::verbatim(panic))))
 }
 
 /// A body of the chunks that another thread sends. Unlike `unfold`, this may be polled after its end, as gzip does.
@@ -199,7 +199,7 @@ pub struct Refusal(pub Error, pub Lang);
 pub struct RefusalJson {
     error: String,
     /// Stable, unlike the words.
-    code: &'static str,
+    code: Code,
     /// The next step.
     hint: Option<String>,
 }

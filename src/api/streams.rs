@@ -14,10 +14,13 @@ use serde_json::json;
 use tokio::sync::mpsc;
 
 use super::{Api, Refusal, lang_of, query};
-use crate::queue::{Format, Queue};
+use crate::{
+    base::Result,
+    queue::{Format, Queue},
+};
 
 /// However much happens, a page hears of it at most this often.
-const CALM: Duration = Duration::from_millis(80);
+const MIN_INTERVAL: Duration = Duration::from_millis(80);
 /// Also said this often with no news, so that a page notices a dead connection and keeps its clocks true.
 const PULSE: Duration = Duration::from_secs(20);
 
@@ -37,7 +40,7 @@ pub(super) fn declare(api: &mut Api) {
 async fn events(State(queue): State<Arc<Queue>>) -> impl IntoResponse {
     let stream = unfold((queue.news(), true), async |(mut news, first)| {
         if !first {
-            tokio::time::sleep(CALM).await;
+            tokio::time::sleep(MIN_INTERVAL).await;
             let _ = tokio::time::timeout(PULSE, news.changed()).await;
         }
         Some((Ok::<_, Infallible>(Event::default().retry(Duration::from_secs(1)).data("changed")), (news, false)))

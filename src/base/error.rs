@@ -1,8 +1,8 @@
 //! One error type: a stable code, what went wrong, and the next step.
 
-use std::{fmt, io, ops::Deref, path::Path};
+use std::{fmt, io, ops::Deref, path::Path, sync::Arc};
 
-use super::Text;
+use super::{Code, Text};
 use crate::say;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -32,57 +32,61 @@ pub enum Cause {
     Service,
 }
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone)]
 pub struct Error(Box<Details>);
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone)]
 pub struct Details {
     pub kind: Kind,
     pub cause: Cause,
     /// Finding out whether it has passed would spend quota, so only a person makes offpeak try again.
     pub costly: bool,
-    pub code: &'static str,
+    pub code: Code,
     pub message: Text,
     pub hint: Option<Text>,
+    /// The library's or the system's error that led to this one.
+    source: Option<Arc<dyn std::error::Error + Send + Sync>>,
 }
 
 impl Error {
-    pub fn new(kind: Kind, code: &'static str, message: Text) -> Self {
-        Self(Box::new(Details { kind, cause: Cause::Machine, costly: false, code, message, hint: None }))
+    pub fn new(kind: Kind, code: Code, message: Text) -> Self {
+        Self(Box::new(Details { kind, cause: Cause::Machine, costly: false, code, message, hint: None, source: None }))
     }
 
-    pub fn invalid(code: &'static str, message: Text) -> Self {
+    pub fn invalid(code: Code, message: Text) -> Self {
         Self::new(Kind::Invalid, code, message)
     }
 
-    pub fn not_found(code: &'static str, message: Text) -> Self {
+    pub fn not_found(code: Code, message: Text) -> Self {
         Self::new(Kind::NotFound, code, message)
     }
 
-    pub fn conflict(code: &'static str, message: Text) -> Self {
+    pub fn conflict(code: Code, message: Text) -> Self {
         Self::new(Kind::Conflict, code, message)
     }
 
-    pub fn forbidden(code: &'static str, message: Text) -> Self {
+    pub fn forbidden(code: Code, message: Text) -> Self {
         Self::new(Kind::Forbidden, code, message)
     }
 
-    pub fn failed(code: &'static str, message: Text) -> Self {
+    pub fn failed(code: Code, message: Text) -> Self {
         Self::new(Kind::Failed, code, message)
     }
 
-    pub fn trouble(code: &'static str, message: Text) -> Self {
+    pub fn trouble(code: Code, message: Text) -> Self {
         Self::new(Kind::Trouble, code, message)
     }
 
     pub fn disk_full() -> Self {
-        Self::trouble("disk_full", say!("The disk is full.", "ディスクがいっぱいです。"))
+        Self::trouble(Code::DiskFull, say!("The disk is full.", "ディスクがいっぱいです。"))
             .hint(say!("Free some space; the queue then goes on by itself.", "空き容量を増やすと、自動で再開します。"))
     }
 
     /// For `map_err`: names the file that an I/O error is about.
     pub fn at(path: &Path) -> impl FnOnce(io::Error) -> Self {
-        move |error| io::Error::new(error.kind(), format!("{}: {error}", path.display())).into()
+        move |source| {
+            Self::from(io::Error::new(source.kind(), format!("{}: {source}", path.display()))).with_source(source)
+        }
     }
 
     #[must_use]
@@ -94,6 +98,12 @@ impl Error {
     #[must_use]
     pub fn caused_by(mut self, cause: Cause) -> Self {
         self.0.cause = cause;
+        self
+    }
+
+    #[must_use]
+    pub fn with_source(mut self, source: impl std::error::Error + Send + Sync + 'static) -> Self {
+        self.0.source = Some(Arc::new(source));
         self
     }
 
@@ -130,17 +140,28 @@ impl fmt::Display for Error {
     }
 }
 
-impl std::error::Error for Error {}
+impl PartialEq for Error {
+    fn eq(&self, other: &Self) -> bool {
+        self.code == other.code && self.message == other.message
+    }
+}
+
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        Some(self.0.source.as_deref()?)
+    }
+}
 
 impl From<io::Error> for Error {
     fn from(error: io::Error) -> Self {
         match error.kind() {
             io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => Self::disk_full(),
-            io::ErrorKind::ReadOnlyFilesystem => Self::trouble("read_only", Text::verbatim(error))
+            io::ErrorKind::ReadOnlyFilesystem => Self::trouble(Code::ReadOnly, Text::verbatim(&error))
                 .hint(say!("Make that folder writable.", "そのフォルダを書き込み可能にしてください。")),
-            io::ErrorKind::BrokenPipe => Self::failed("closed_pipe", Text::verbatim(error)),
-            _ => Self::failed("io", Text::verbatim(error)),
+            io::ErrorKind::BrokenPipe => Self::failed(Code::ClosedPipe, Text::verbatim(&error)),
+            _ => Self::failed(Code::Io, Text::verbatim(&error)),
         }
+        .with_source(error)
     }
 }
 
@@ -150,8 +171,9 @@ impl From<serde_json::Error> for Error {
             return io::Error::from(error).into();
         }
         Self::invalid(
-            "bad_json",
+            Code::BadJson,
             say!("The JSON is not as expected: {error}", "JSON の形式が正しくありません: {error}"),
         )
+        .with_source(error)
     }
 }

@@ -1,6 +1,6 @@
 //! The stated limits. Past one of them comes a quick refusal; `docs/limits.md` lists them.
 
-use super::{Error, Kind, Result, Text};
+use super::{Code, Error, Kind, Result, Text};
 use crate::say;
 
 const KIB: usize = 1024;
@@ -37,7 +37,7 @@ pub fn within(bytes: usize, limit: usize, what: impl FnOnce() -> Text) -> Result
     let (Text { en, ja }, limit) = (what(), size(limit as u64));
     Err(Error::new(
         Kind::TooLarge,
-        "too_large",
+        Code::TooLarge,
         say!("{en} is over the limit of {limit}.", "{ja}が上限の {limit} を超えています。"),
     )
     .hint(say!("Shorten it or split it up.", "短くするか、分割してください。")))

@@ -41,5 +41,9 @@ fn open(path: &Path) -> io::Result<File> {
 
 /// Records the error of work whose failure stops nothing.
 pub fn failure<T>(work: &str, result: Result<T>) -> Option<T> {
-    result.inspect_err(|error| tracing::warn!(code = error.code, "{work}: {error}")).ok()
+    result
+        .inspect_err(
+            |error| tracing::warn!(code = %error.code, source = ?std::error::Error::source(error), "{work}: {error}"),
+        )
+        .ok()
 }

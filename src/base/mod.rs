@@ -1,5 +1,6 @@
 //! The vocabulary that every layer shares: bilingual text, errors, limits and typed input.
 
+mod code;
 mod error;
 pub mod limits;
 pub mod log;
@@ -8,6 +9,7 @@ mod text;
 mod time;
 pub mod typed;
 
+pub use code::Code;
 pub use error::{Cause, Error, Kind, Result};
 pub use text::{Lang, Text, clip, first_line, named, printable, shell_word};
 pub use time::{DAY, HOUR, MINUTE, Time, clock, duration, timestamp};

@@ -2,7 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use super::{Error, Result};
+use super::{Code, Error, Result};
 use crate::say;
 
 /// Runs `work`, and returns its panic, if any, as an error.
@@ -14,9 +14,12 @@ pub fn catch<T>(work: impl FnOnce() -> T) -> Result<T> {
 }
 
 pub fn bug(said: &str) -> Error {
-    Error::failed("internal", say!("offpeak met a bug of its own: {said}.", "offpeak の不具合が起きました: {said}。"))
-        .hint(say!(
-            "Please report it, with the log that offpeak doctor names.",
-            "offpeak doctor に表示されるログを添えて報告してください。"
-        ))
+    Error::failed(
+        Code::Internal,
+        say!("offpeak met a bug of its own: {said}.", "offpeak の不具合が起きました: {said}。"),
+    )
+    .hint(say!(
+        "Please report it, with the log that offpeak doctor names.",
+        "offpeak doctor に表示されるログを添えて報告してください。"
+    ))
 }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use unicode_normalization::UnicodeNormalization;
 
-use super::{Error, Result};
+use super::{Code, Error, Result};
 use crate::say;
 
 /// Folds full-width forms and letter case, and trims. For keywords and numbers, never for prose or paths.
@@ -18,7 +18,7 @@ pub fn choice<T: Copy>(typed: &str, choices: &[T], name: impl Fn(T) -> &'static 
     choices.iter().copied().find(|choice| name(*choice) == wanted).ok_or_else(|| {
         let (typed, all) = (super::clip(typed, 40), choices.iter().map(|c| name(*c)).collect::<Vec<_>>().join(", "));
         Error::invalid(
-            "bad_choice",
+            Code::BadChoice,
             say!("\"{typed}\" is not one of: {all}.", "「{typed}」は使えません。選択肢: {all}。"),
         )
     })
@@ -39,7 +39,7 @@ pub fn decode(bytes: &[u8], name: &str) -> Result<String> {
     match encoding_rs::UTF_8.decode(bytes) {
         (text, _, false) => Ok(text.into_owned()),
         _ => Err(Error::invalid(
-            "not_utf8",
+            Code::NotUtf8,
             say!("{name} is not UTF-8 text.", "{name} は UTF-8 のテキストではありません。"),
         )
         .hint(say!("Save it as UTF-8 and try again.", "UTF-8 で保存し直してください。"))),

@@ -14,7 +14,7 @@ use super::{
     show,
 };
 use crate::{
-    base::{Error, Lang, Result},
+    base::{Code, Error, Lang, Result},
     queue::{Action, Filter, Queue},
     runner::Runner,
     say,
@@ -32,7 +32,7 @@ pub fn run_now(queue: &Arc<Queue>, id: Option<TaskId>, out: &mut Out) -> Result<
             // A task that only trouble keeps back can be tried now.
             let first = queue.list(&Filter::of(&[State::Queued], Some(Audience::Queue), 1))?.tasks.pop();
             interrupted.or(status.next).or(first).map(|view| view.task.id).ok_or_else(|| {
-                Error::conflict("nothing_to_run", status.summary.text).hint(say!(
+                Error::conflict(Code::NothingToRun, status.summary.text).hint(say!(
                     "Add a task with offpeak add, or name one.",
                     "offpeak add で追加するか、タスクを指定してください。"
                 ))

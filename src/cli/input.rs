@@ -7,7 +7,7 @@ use std::{
 
 use super::args::TaskOptions;
 use crate::{
-    base::{Error, Result, Text, limits, typed},
+    base::{Code, Error, Result, Text, limits, typed},
     queue::{NewTask, Queue},
     say,
 };
@@ -44,7 +44,7 @@ pub fn editor(initial: &str) -> Result<String> {
     let status = Command::new("/bin/sh").args(["-c", &format!("{editor} \"$1\""), "sh"]).arg(file.path()).status()?;
     if !status.success() {
         return Err(Error::failed(
-            "editor",
+            Code::Editor,
             say!(
                 "The editor ({editor}) failed, so nothing was changed.",
                 "エディタ（{editor}）が失敗したため、何も変更していません。"
@@ -89,7 +89,7 @@ impl TaskOptions {
 pub fn expect_person() -> Result<()> {
     if std::env::var_os("CLAUDECODE").is_some() && !io::stdin().is_terminal() {
         return Err(Error::forbidden(
-            "needs_terminal",
+            Code::NeedsTerminal,
             say!(
                 "This is the user's decision, and needs a terminal.",
                 "これは本人が決めることです。ターミナルから実行してください。"

@@ -24,7 +24,7 @@ use self::{
     output::Out,
 };
 use crate::{
-    base::{Lang, Result},
+    base::{Code, Lang, Result},
     queue::Queue,
     settings::Home,
 };
@@ -36,7 +36,7 @@ pub fn main() -> ExitCode {
     match result {
         Ok(()) if out.unwell => ExitCode::FAILURE,
         Ok(()) => ExitCode::SUCCESS,
-        Err(error) if error.code == "closed_pipe" => ExitCode::SUCCESS,
+        Err(error) if error.code == Code::ClosedPipe => ExitCode::SUCCESS,
         Err(error) => {
             out.complain(&error);
             ExitCode::FAILURE
@@ -100,8 +100,8 @@ fn run(cli: Cli, out: &mut Out) -> Result<()> {
             Ok(out.write_all(&script)?)
         }
         Command::Advance { request } => crate::workspace::Advance::help(&request),
-        Command::Reap { marker } => {
-            crate::process::Reaper::watch(&marker);
+        Command::Reap { run_id } => {
+            crate::process::Reaper::watch(&run_id);
             Ok(())
         }
         Command::ScriptedAgent { script, flags } => crate::agent::claude::scripted::play(&script, &flags),

@@ -15,7 +15,7 @@ use super::{
 use crate::{
     base::{Result, Text, clip},
     queue::{
-        Caller, NewProject, PlanRequest, ProjectAction, ProjectFilter, ProjectStep, ProjectView, Queue, TaskStatus,
+        Caller, NewProject, NewProjectTask, PlanRequest, ProjectAction, ProjectFilter, ProjectView, Queue, TaskStatus,
         contract_task,
     },
     task::{ProjectId, State},
@@ -26,10 +26,10 @@ const TASKS_SHOWN: i64 = 50;
 const TASKS_SHOWN_OF_ONE: i64 = 1000;
 
 pub fn run(queue: &Queue, command: ProjectCommand, out: &mut Out) -> Result<()> {
-    let step = |title, description: Option<String>| ProjectStep {
+    let step = |title, description: Option<String>| NewProjectTask {
         title,
         description: description.unwrap_or_default(),
-        ..ProjectStep::default()
+        ..NewProjectTask::default()
     };
     let (id, action) = match command {
         ProjectCommand::List(list) => return show(queue, &list, out),

@@ -11,7 +11,7 @@ use serde_json::json;
 
 use super::{args::Serve, output::Out};
 use crate::{
-    base::{Error, Result, Text},
+    base::{Code, Error, Result, Text},
     queue::Queue,
     say, server,
 };
@@ -37,7 +37,7 @@ pub fn serve(queue: &Arc<Queue>, options: &Serve, out: &mut Out) -> Result<()> {
     if options.no_open || options.no_link || options.port.is_some_and(|port| port != queue.port()) {
         let url = queue.local_url();
         return Err(Error::conflict(
-            "daemon_runs",
+            Code::DaemonRuns,
             say!("offpeak is already running, at {url}.", "offpeak はすでに {url} で動いています。"),
         )
         .hint(say!("offpeak open opens its page.", "offpeak open でページを開けます。")));
@@ -48,14 +48,14 @@ pub fn serve(queue: &Arc<Queue>, options: &Serve, out: &mut Out) -> Result<()> {
 
 pub fn open(queue: &Queue, phone: bool, no_open: bool, out: &mut Out) -> Result<()> {
     if !queue.daemon_runs() {
-        return Err(Error::conflict("no_daemon", say!("No daemon is running.", "デーモンが動いていません。"))
+        return Err(Error::conflict(Code::NoDaemon, say!("No daemon is running.", "デーモンが動いていません。"))
             .hint(say!("Start one: offpeak serve", "offpeak serve で起動してください。")));
     }
     if !phone {
         return show_link(queue, no_open, out);
     }
     let link = queue.pairing_link(true)?;
-    let code = qrcode::QrCode::new(&link).map_err(|error| Error::failed("qr", Text::verbatim(error)))?;
+    let code = qrcode::QrCode::new(&link).map_err(|error| Error::failed(Code::Qr, Text::verbatim(error)))?;
     let picture = code.render::<Dense1x2>().dark_color(Dense1x2::Light).light_color(Dense1x2::Dark).build();
     out.either(&json!({ "url": link }), format_args!("{picture}\nScan this within 15 minutes, or open: {link}"))
 }

@@ -10,7 +10,7 @@ use super::{
     output::{Out, PLAIN},
 };
 use crate::{
-    base::{Error, Result, limits, typed},
+    base::{Code, Error, Result, limits, typed},
     queue::{Format, Queue},
     quota::simulate::{Trace, replay},
     say,
@@ -52,7 +52,7 @@ pub fn simulate(home: Home, trace: Option<&Path>, out: &mut Out) -> Result<()> {
                 .and_then(|trace| trace.validate().map(|()| trace));
             let trace = trace.map_err(|cause| {
                 Error::invalid(
-                    "bad_trace",
+                    Code::BadTrace,
                     say!("{name} is not a usable trace: {cause}.", "{name} はトレースとして使えません: {cause}。"),
                 )
             })?;

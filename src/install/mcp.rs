@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::Launch;
 use crate::{
-    base::{Error, Result, typed},
+    base::{Code, Error, Result, typed},
     keywords, say,
     settings::{Home, replace_file},
 };
@@ -35,7 +35,7 @@ pub fn install(home: &Home, client: Client) -> Result<PathBuf> {
     let name = path.display().to_string();
     let unusable = |cause: &dyn std::fmt::Display| {
         Error::invalid(
-            "bad_client_settings",
+            Code::BadClientSettings,
             say!(
                 "{name} was left alone, since it is not as expected: {cause}.",
                 "{name} の形式が想定と違うため、変更していません: {cause}。"

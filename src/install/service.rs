@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::Launch;
 use crate::{
-    base::{Error, Result, Text, first_line},
+    base::{Code, Error, Result, Text, first_line},
     process::ask,
     queue::{Caller, Queue},
     say,
@@ -75,7 +75,7 @@ fn plist(launch: &Launch, home: &Home) -> Result<Vec<u8>> {
         "StandardErrorPath": log,
     });
     let mut bytes = Vec::new();
-    plist::to_writer_xml(&mut bytes, &agent).map_err(|error| Error::failed("plist", Text::verbatim(error)))?;
+    plist::to_writer_xml(&mut bytes, &agent).map_err(|error| Error::failed(Code::Plist, Text::verbatim(error)))?;
     Ok(bytes)
 }
 
@@ -87,10 +87,12 @@ fn control(args: &[&str]) -> Result<String> {
         Err(error) => error.to_string(),
     };
     let command = format!("{program} {}", args.join(" "));
-    Err(Error::failed("service", say!("{command} failed: {cause}", "{command} が失敗しました: {cause}")).hint(say!(
-        "Run this from a normal login session, or keep offpeak serve running some other way.",
-        "通常のログインセッションで実行するか、別の方法で offpeak serve を常駐させてください。"
-    )))
+    Err(Error::failed(Code::Service, say!("{command} failed: {cause}", "{command} が失敗しました: {cause}")).hint(
+        say!(
+            "Run this from a normal login session, or keep offpeak serve running some other way.",
+            "通常のログインセッションで実行するか、別の方法で offpeak serve を常駐させてください。"
+        ),
+    ))
 }
 
 fn domain() -> String {
@@ -114,7 +116,7 @@ pub fn install(queue: &Queue) -> Result<Option<&'static str>> {
     let (home, path) = (&queue.home, file(&queue.home));
     if queue.is_shared() && std::env::var_os("OFFPEAK_DATABASE_URL").is_some() {
         return Err(Error::invalid(
-            "secret_in_environment",
+            Code::SecretInEnvironment,
             say!("A service does not get OFFPEAK_DATABASE_URL.", "サービスには OFFPEAK_DATABASE_URL を渡せません。"),
         )
         .hint(say!(
@@ -127,7 +129,7 @@ pub fn install(queue: &Queue) -> Result<Option<&'static str>> {
     }
     if queue.daemon_runs() {
         return Err(Error::conflict(
-            "daemon_runs",
+            Code::DaemonRuns,
             say!("A daemon is running already.", "デーモンがすでに動いています。"),
         )
         .hint(say!("Stop it, then install the service.", "止めてからインストールしてください。")));
@@ -178,7 +180,7 @@ pub fn examine_from_inside(queue: &Queue, patient: bool) -> Result<Vec<Value>> {
         } else {
             "journalctl --user -u offpeak".to_owned()
         };
-        Error::failed("service_down", say!("The service is not answering.", "サービスが応答しません。"))
+        Error::failed(Code::ServiceDown, say!("The service is not answering.", "サービスが応答しません。"))
             .hint(say!("See why in: {log}", "原因はこちらで確認できます: {log}"))
     })
 }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::{
-    base::{Error, Result, digest},
+    base::{Code, Error, Result, digest},
     queue::Queue,
     say,
     settings::replace_file,
@@ -30,7 +30,7 @@ pub fn install(queue: &Queue, project: Option<&Path>, force: bool) -> Result<Pat
         if old.split_once(SEAL).is_none_or(|(body, _)| sealed(body) != old) {
             let path = path.display();
             return Err(Error::conflict(
-                "skill_edited",
+                Code::SkillEdited,
                 say!(
                     "{path} has been edited, so it was left alone.",
                     "{path} は編集されているため、そのままにしました。"

@@ -4,7 +4,8 @@ use serde_json::{Map, Value};
 
 use super::calls::Failure;
 use crate::{
-    queue::{ProjectFilter, ProjectStep, TaskStatus},
+    base::Result,
+    queue::{NewProjectTask, ProjectFilter, TaskStatus},
     task::{ProjectId, TaskId},
 };
 
@@ -102,8 +103,8 @@ impl Arguments {
     }
 
     /// The task that these arguments themselves describe.
-    pub fn step(&self) -> Checked<ProjectStep> {
-        Ok(ProjectStep {
+    pub fn step(&self) -> Checked<NewProjectTask> {
+        Ok(NewProjectTask {
             title: self.text("title")?,
             description: self.text("description")?,
             tool_recommendations: self.optional_text("toolRecommendations")?,
@@ -111,7 +112,7 @@ impl Arguments {
         })
     }
 
-    pub fn steps(&self) -> Checked<Vec<ProjectStep>> {
+    pub fn steps(&self) -> Checked<Vec<NewProjectTask>> {
         let step = |(at, task): (usize, &Value)| {
             let task =
                 task.as_object().ok_or_else(|| Failure::Argument(format!("Task at index {at} must be an object")))?;
@@ -120,7 +121,7 @@ impl Arguments {
             };
             let [tool_recommendations, rule_recommendations] =
                 ["toolRecommendations", "ruleRecommendations"].map(|name| filled(task.get(name)));
-            Ok(ProjectStep {
+            Ok(NewProjectTask {
                 title: text("title")?,
                 description: text("description")?,
                 tool_recommendations,

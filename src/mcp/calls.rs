@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::arguments::{Arguments, missing};
 use crate::{
-    base::{Error, Lang},
+    base::{Code, Error, Lang, Result},
     notify,
     queue::{Caller, NewProject, PlanRequest, ProjectFilter, Queue, TaskStatus, TaskUpdate, contract_task},
     task::{Project, ProjectId, State, Task, Wording},
@@ -25,7 +25,7 @@ pub enum Failure {
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         // These messages are the contract's, word for word.
-        let is_exact = matches!(error.code, "no_api_key" | "bad_provider" | "no_task");
+        let is_exact = matches!(error.code, Code::NoApiKey | Code::BadProvider | Code::NoTask);
         Self::Refused(if is_exact { error.message.en.clone() } else { error.text().en })
     }
 }

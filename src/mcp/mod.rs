@@ -21,7 +21,7 @@ use tokio::sync::Mutex;
 
 use self::{arguments::Arguments, calls::Failure};
 use crate::{
-    base::{Error, Result, Text, limits},
+    base::{Code, Error, Result, Text, limits},
     queue::Queue,
 };
 
@@ -106,7 +106,7 @@ impl ServerHandler for Server {
 /// Serves one client until its input ends.
 pub fn stdio(queue: Arc<Queue>) -> Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
-    let failed = |error: &dyn std::fmt::Display| Error::failed("mcp", Text::verbatim(error));
+    let failed = |error: &dyn std::fmt::Display| Error::failed(Code::Mcp, Text::verbatim(error));
     let served = runtime.block_on(async {
         match Server::new(queue, true).serve(rmcp::transport::stdio()).await {
             Ok(session) => session.waiting().await.map(drop).map_err(|error| failed(&error)),

@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use crate::{
-    base::{Error, HOUR, Result, Text, clip, is_loopback_url, printable},
+    base::{Code, Error, HOUR, Result, Text, clip, is_loopback_url, printable},
     keywords,
     process::ask,
     queue::Queue,
@@ -48,7 +48,7 @@ pub fn serve(queue: &Queue, channel: Channel) -> ! {
             }
             Err(error) => {
                 if failures == 0 {
-                    tracing::warn!(code = error.code, "notifying: {error}");
+                    tracing::warn!(code = %error.code, "notifying: {error}");
                 }
                 std::thread::sleep(Duration::from_secs(1 << failures).min(LONGEST_RETRY));
                 failures = (failures + 1).min(10);
@@ -151,7 +151,7 @@ impl Channel {
         let name = self;
         sent.map_err(|cause| {
             Error::failed(
-                "notify",
+                Code::Notify,
                 say!("The {name} notice was not delivered: {cause}.", "{name} に通知できません: {cause}。"),
             )
         })

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::schedule::{Day, Pace};
 use crate::{
-    base::{Error, Result, Text, Time, typed},
+    base::{Code, Error, Result, Text, Time, typed},
     keywords, say,
     task::{Candidate, Place, RoundKind, State, Task, TaskId},
 };
@@ -131,7 +131,7 @@ impl Patrol {
         let (name, shown) = (self.name.clone(), dir.display());
         self.targets.iter_mut().find(|target| target.place.dir() == dir).ok_or_else(|| {
             Error::not_found(
-                "no_target",
+                Code::NoTarget,
                 say!("{shown} is not a target of {name}.", "{shown} は {name} の対象ではありません。"),
             )
             .hint(say!(
@@ -239,7 +239,7 @@ impl Patrol {
         let name = &self.name;
         let Some(picks) = self.picks.clone().filter(|picks| survey.is_none_or(|survey| survey == picks.survey)) else {
             return Err(Error::conflict(
-                "no_picks",
+                Code::NoPicks,
                 say!("{name} has no such candidates waiting.", "{name} に選択待ちの候補はありません。"),
             )
             .hint(say!("offpeak patrol list shows what waits.", "offpeak patrol list で確認できます。")));
@@ -247,7 +247,7 @@ impl Patrol {
         let count = picks.candidates.len();
         if let Some(stray) = numbers.iter().find(|number| !(1..=count).contains(*number)) {
             return Err(Error::invalid(
-                "no_candidate",
+                Code::NoCandidate,
                 say!("There is no candidate {stray}.", "候補 {stray} はありません。"),
             )
             .hint(say!("Choose from 1 to {count}.", "1 から {count} の中から選んでください。")));

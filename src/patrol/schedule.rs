@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Patrol, Target};
 use crate::{
-    base::{DAY, Error, HOUR, Text, Time, clip, timestamp, typed},
+    base::{Code, DAY, Error, HOUR, Result, Text, Time, clip, timestamp, typed},
     quota::Window,
     say,
     task::Reason,
@@ -45,11 +45,14 @@ impl FromStr for Pace {
             (_, Ok(days @ 1..=365)) => Ok(Self::Days(days)),
             _ => {
                 let text = clip(text, 40);
-                Err(Error::invalid("bad_pace", say!("\"{text}\" is not a pace.", "「{text}」は頻度として使えません。"))
-                    .hint(say!(
-                        "Use daily, weekly, every 3 days, continuous or by hand.",
-                        "daily、weekly、every 3 days、continuous、by hand のどれかにしてください。"
-                    )))
+                Err(Error::invalid(
+                    Code::BadPace,
+                    say!("\"{text}\" is not a pace.", "「{text}」は頻度として使えません。"),
+                )
+                .hint(say!(
+                    "Use daily, weekly, every 3 days, continuous or by hand.",
+                    "daily、weekly、every 3 days、continuous、by hand のどれかにしてください。"
+                )))
             }
         }
     }

@@ -3,11 +3,11 @@ use std::collections::HashSet;
 use jiff::tz::TimeZone;
 use proptest::prelude::*;
 
-use super::*;
+use super::{Day, Frequency, Pace, Patrol, Target, Visit};
 use crate::{
-    base::{DAY, HOUR, MINUTE, timestamp},
+    base::{DAY, HOUR, MINUTE, Time, timestamp},
     quota::Window,
-    task::{Job, Progress, Round, Step},
+    task::{Job, Place, Progress, Round, RoundKind, State, Step, Task, TaskId},
 };
 
 const THREE: [(&str, Frequency); 3] =

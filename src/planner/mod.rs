@@ -11,7 +11,7 @@ use genai::{
 use serde_json::Value;
 
 use crate::{
-    base::{Error, Result, clip},
+    base::{Code, Error, Result, clip},
     keywords, say,
     settings::Settings,
 };
@@ -81,7 +81,7 @@ pub fn ask(
     let key = std::env::var(variable).ok().map(|key| key.trim().to_owned()).filter(|key| !key.is_empty()).ok_or_else(
         || {
             Error::invalid(
-                "no_api_key",
+                Code::NoApiKey,
                 say!(
                     "Missing API key environment variable required for {provider}",
                     "{provider} に必要な API キーがありません"
@@ -110,7 +110,7 @@ pub fn ask(
         let cause =
             clip(&cause.to_string().replace(&key, "****").split_whitespace().collect::<Vec<_>>().join(" "), 400);
         Error::failed(
-            "provider",
+            Code::Provider,
             say!("{provider} gave no plan: {cause}", "{provider} から計画を取得できません: {cause}"),
         )
     };
@@ -150,7 +150,7 @@ pub fn ask(
                     if says(&["model not exist", "supported api model"]) || (status == 404 && says(&["model"])) =>
                 {
                     return Err(Error::invalid(
-                        "unknown_model",
+                        Code::UnknownModel,
                         say!(
                             "Invalid model: {model} is not available for {provider}",
                             "{provider} にモデル {model} はありません"
@@ -189,7 +189,7 @@ fn complaint(error: &genai::Error) -> String {
 
 pub fn timed_out(seconds: u64) -> Error {
     Error::failed(
-        "timed_out",
+        Code::TimedOut,
         say!("No plan came within {seconds} s; the request timed out.", "{seconds} 秒以内に計画が得られませんでした。"),
     )
     .hint(say!("Try again, or raise plan.timeout_seconds.", "やり直すか、plan.timeout_seconds を増やしてください。"))

@@ -8,7 +8,7 @@ use std::{
 };
 
 use crate::{
-    base::{Error, Result, first_line},
+    base::{Code, Error, Result, first_line},
     say,
 };
 
@@ -177,7 +177,7 @@ pub fn unusable(cause: &str) -> Error {
         )
     };
     Error::trouble(
-        "no_sandbox",
+        Code::NoSandbox,
         say!("The sandbox cannot start: {cause}.", "サンドボックスを起動できません: {cause}。"),
     )
     .hint(fix)
@@ -206,8 +206,8 @@ pub fn verify() -> Result<()> {
 }
 
 /// The environment of everything that a run starts: marked, without our secrets, and unable to push by accident.
-pub fn prepare(command: &mut Command, marker: &str) {
-    command.env(super::MARKER_VARIABLE, marker);
+pub fn prepare(command: &mut Command, run_id: &str) {
+    command.env(super::RUN_ID_VARIABLE, run_id);
     for name in SECRET_VARIABLES.iter().chain(&["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"]) {
         command.env_remove(name);
     }

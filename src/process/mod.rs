@@ -2,8 +2,8 @@
 
 pub mod awake;
 pub mod confine;
-mod marker;
 pub mod shell;
+mod sweep;
 
 use std::{
     fs::File,
@@ -16,9 +16,9 @@ use std::{
 
 use rustix::event::{PollFd, PollFlags, Timespec};
 
-pub use self::marker::{MARKER_VARIABLE, Reaper, is_suspended, sweep};
+pub use self::sweep::{RUN_ID_VARIABLE, Reaper, is_suspended, sweep};
 use crate::{
-    base::{Error, Result},
+    base::{Code, Error, Result},
     say,
 };
 
@@ -179,7 +179,7 @@ pub fn spawn_helper(args: &[&std::ffi::OsStr], input: Stdio, output: Stdio) -> R
     });
     spawned.map_err(|error| {
         let message = say!("offpeak cannot start its own program: {error}.", "offpeak 自身を起動できません: {error}。");
-        Error::trouble("cannot_spawn", message)
+        Error::trouble(Code::CannotSpawn, message)
             .hint(say!("If you upgraded it, restart it.", "更新した場合は再起動してください。"))
     })
 }

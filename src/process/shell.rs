@@ -12,8 +12,8 @@ use std::{
 use super::{
     Child, Lines, Output,
     confine::{self, Access},
-    marker::Family,
     sweep,
+    sweep::Family,
 };
 use crate::{
     base::{Error, Result, lock, printable},
@@ -22,7 +22,7 @@ use crate::{
 
 pub struct Shell<'a> {
     pub dir: &'a Path,
-    pub marker: &'a str,
+    pub run_id: &'a str,
     /// `None` leaves its files unconfined.
     pub access: Option<&'a Access>,
     /// It executes an agent's code, so it gets no secrets. Publishing is the person's own and gets everything.
@@ -62,34 +62,34 @@ impl Stopwatch {
     }
 }
 
-/// The markers of the untrusted commands that this process is running.
+/// The run ids of the untrusted commands that this process is running.
 static UNTRUSTED: Mutex<Vec<String>> = Mutex::new(Vec::new());
 
 struct Listed<'a>(&'a str);
 
 impl<'a> Listed<'a> {
-    fn new(marker: &'a str) -> Self {
-        lock(&UNTRUSTED).push(marker.to_owned());
-        Self(marker)
+    fn new(run_id: &'a str) -> Self {
+        lock(&UNTRUSTED).push(run_id.to_owned());
+        Self(run_id)
     }
 }
 
 impl Drop for Listed<'_> {
     fn drop(&mut self) {
-        lock(&UNTRUSTED).retain(|marker| marker != self.0);
+        lock(&UNTRUSTED).retain(|run_id| run_id != self.0);
     }
 }
 
 /// The processes that are executing an agent's code for us right now.
 pub fn untrusted_processes() -> Vec<u32> {
-    let markers = lock(&UNTRUSTED).clone();
-    markers.iter().flat_map(|marker| Family::new(marker, None).members(|_, _| ())).collect()
+    let run_ids = lock(&UNTRUSTED).clone();
+    run_ids.iter().flat_map(|run_id| Family::new(run_id, None).members(|_, _| ())).collect()
 }
 
 impl Shell<'_> {
     /// `watch` gets each line, and `None` several times a second.
     pub fn run(&self, script: &str, watch: &mut dyn FnMut(Option<&str>) -> ControlFlow<()>) -> Result<Ran> {
-        let _listed = self.untrusted.then(|| Listed::new(self.marker));
+        let _listed = self.untrusted.then(|| Listed::new(self.run_id));
         let mut child = Child::spawn(&mut self.command(script)).map_err(Error::at(self.dir))?;
         let mut clock = Stopwatch::start();
         let mut heard = Duration::ZERO;
@@ -122,7 +122,7 @@ impl Shell<'_> {
         };
         // The person's own command may mean to leave a server running.
         if self.untrusted || status.is_none() {
-            sweep(self.marker, status.is_none().then(|| child.id()));
+            sweep(self.run_id, status.is_none().then(|| child.id()));
         }
         let run = CheckRun {
             exit_code: status.and_then(|status| status.code()),
@@ -139,8 +139,8 @@ impl Shell<'_> {
 
     fn command(&self, script: &str) -> Command {
         // One stream keeps errors in their place among the output. macOS hides the environment of its own programs,
-        // so the marker is in the shell's arguments too, and the last line keeps that shell from being replaced.
-        let script = format!("exec 2>&1 # {}={}\n{script}\nexit $?", super::MARKER_VARIABLE, self.marker);
+        // so the run id is in the shell's arguments too, and the last line keeps that shell from being replaced.
+        let script = format!("exec 2>&1 # {}={}\n{script}\nexit $?", super::RUN_ID_VARIABLE, self.run_id);
         let mut command = match self.access {
             Some(access) => access.shell(&script),
             None => {
@@ -153,9 +153,9 @@ impl Shell<'_> {
             .current_dir(self.dir)
             .stdin(Stdio::null())
             .envs(self.env.iter().cloned())
-            .env(super::MARKER_VARIABLE, self.marker);
+            .env(super::RUN_ID_VARIABLE, self.run_id);
         if self.untrusted {
-            confine::prepare(&mut command, self.marker);
+            confine::prepare(&mut command, self.run_id);
             for name in confine::LOGIN_VARIABLES.iter().chain(self.access.map_or(&[][..], |_| confine::PUSH_VARIABLES))
             {
                 command.env_remove(name);

@@ -1,6 +1,6 @@
 //! The GET-only API from which parallel workers pull tasks.
 
-mod turnstile;
+mod throttle;
 
 use std::{sync::Arc, time::Duration};
 
@@ -14,11 +14,11 @@ use axum::{
 use serde::Serialize;
 use serde_json::json;
 
-use self::turnstile::Turnstile;
+use self::throttle::ClaimThrottle;
 use crate::{
     api::{blocking, status_of},
-    base::{Error, Kind, Result, Time, timestamp, typed},
-    queue::{Desk, LISTED, Order, Queue, Scope},
+    base::{Code, Error, Kind, Result, Time, timestamp, typed},
+    queue::{LISTED, Queue, Scope, WorkerRequest, WriteBatcher},
     say,
     task::{Priority, State as TaskState, Task, TaskId},
 };
@@ -29,12 +29,12 @@ const STREAMED_PAGE: i64 = 500;
 #[derive(Clone)]
 struct Door {
     queue: Arc<Queue>,
-    desk: Desk,
-    turnstile: Arc<Turnstile>,
+    batcher: WriteBatcher,
+    throttle: Arc<ClaimThrottle>,
 }
 
 pub fn routes(queue: Arc<Queue>) -> Router {
-    let door = Door { desk: Desk::open(queue.clone()), queue, turnstile: Arc::default() };
+    let door = Door { batcher: WriteBatcher::open(queue.clone()), queue, throttle: Arc::default() };
     Router::new()
         .route("/tasks", any(handle))
         .route("/tasks/", any(handle))
@@ -52,7 +52,7 @@ impl Params {
             && !query.to_uppercase().contains("%EF%BF%BD")
             && !query.contains('\u{fffd}');
         if is_garbled {
-            return Err(Error::invalid("not_utf8", say!("the URL is not UTF-8", "URL が UTF-8 ではありません")));
+            return Err(Error::invalid(Code::NotUtf8, say!("the URL is not UTF-8", "URL が UTF-8 ではありません")));
         }
         Ok(Self(pairs))
     }
@@ -64,7 +64,7 @@ impl Params {
     fn require<const N: usize>(&self, names: [&str; N]) -> Result<[&str; N]> {
         if names.iter().any(|name| self.get(name).is_none()) {
             let (names, verb) = (names.join(" and "), if N == 1 { "is" } else { "are" });
-            return Err(Error::invalid("missing", say!("{names} {verb} required", "{names} が必要です")));
+            return Err(Error::invalid(Code::Missing, say!("{names} {verb} required", "{names} が必要です")));
         }
         Ok(names.map(|name| self.get(name).unwrap_or_default()))
     }
@@ -74,7 +74,7 @@ impl Params {
         self.get(name)
             .map(|typed| {
                 parse(typed).ok_or_else(|| {
-                    Error::invalid("bad_number", say!("{name} must be a number", "{name} は数値で指定してください"))
+                    Error::invalid(Code::BadNumber, say!("{name} must be a number", "{name} は数値で指定してください"))
                 })
             })
             .transpose()
@@ -148,10 +148,10 @@ impl Door {
     async fn serve(&self, route: &str, uri: &Uri) -> Result<Response> {
         let params = Params::of(uri)?;
         let scope = self.queue.scope(params.get("project").map(str::parse).transpose()?, params.get("dir"))?;
-        let not_found = || Error::not_found("no_task", say!("not found", "見つかりません"));
+        let not_found = || Error::not_found(Code::NoTask, say!("not found", "見つかりません"));
         let id = |typed: &str| typed.parse::<TaskId>().map_err(|_| not_found());
         let optional = |name| params.get(name).map(str::to_owned);
-        let order = match route {
+        let request = match route {
             "" => return self.list(scope, &params).await,
             "status" => {
                 let tally = blocking(&self.queue, move |queue| queue.worker_tally(&scope)).await?;
@@ -171,10 +171,10 @@ impl Door {
                     .await;
             }
             "next" => {
-                self.turnstile.pass().await;
-                Order::Next
+                self.throttle.pass().await;
+                WorkerRequest::Next
             }
-            "add" => Order::Add {
+            "add" => WorkerRequest::Add {
                 title: params.require(["title"])?[0].to_owned(),
                 description: optional("description").unwrap_or_default(),
                 priority: params.get("priority").map(str::parse).transpose()?.unwrap_or_default(),
@@ -191,17 +191,17 @@ impl Door {
                 if route == "claim" {
                     return self.claim(scope, id, agent).await;
                 }
-                Order::Heartbeat { id, agent }
+                WorkerRequest::Heartbeat { id, agent }
             }
-            "done" => Order::Done {
+            "done" => WorkerRequest::Done {
                 id: id(params.require(["id"])?[0])?,
                 agent: optional("agent"),
                 details: optional("details"),
             },
-            "reset" => Order::Reset { id: id(params.require(["id"])?[0])? },
+            "reset" => WorkerRequest::Reset { id: id(params.require(["id"])?[0])? },
             _ => return Err(not_found()),
         };
-        Ok(self.reply(self.desk.submit(scope, order).await?))
+        Ok(self.reply(self.batcher.submit(scope, request).await?))
     }
 
     fn reply(&self, task: Option<Task>) -> Response {
@@ -209,10 +209,10 @@ impl Door {
     }
 
     async fn claim(&self, scope: Scope, id: TaskId, agent: String) -> Result<Response> {
-        self.turnstile.note_claim();
-        let claimed = self.desk.submit(scope, Order::Claim { id, agent }).await;
+        self.throttle.note_claim();
+        let claimed = self.batcher.submit(scope, WorkerRequest::Claim { id, agent }).await;
         if claimed.as_ref().is_err_and(|error| error.kind == Kind::Conflict) {
-            self.turnstile.note_loss();
+            self.throttle.note_loss();
         }
         Ok(self.reply(claimed?))
     }
@@ -222,7 +222,7 @@ impl Door {
         // Listening first, so that a task added during the first try is not missed.
         let mut news = self.queue.news();
         loop {
-            let task = self.desk.submit(scope.clone(), Order::Take { agent: agent.to_owned() }).await?;
+            let task = self.batcher.submit(scope.clone(), WorkerRequest::Take { agent: agent.to_owned() }).await?;
             if task.is_some()
                 || tokio::time::Instant::now() >= deadline
                 || tokio::time::timeout_at(deadline, news.changed()).await.is_err()

@@ -7,7 +7,7 @@ use subtle::ConstantTimeEq;
 
 use super::Queue;
 use crate::{
-    base::{Error, MINUTE, Result, Time, digest},
+    base::{Code, Error, MINUTE, Result, Time, digest},
     say,
     settings::{random_token, replace_file},
     store::Record,
@@ -39,11 +39,11 @@ pub struct Pairing {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Code {
+struct PairingCode {
     expires: Time,
 }
 
-impl Record for Code {
+impl Record for PairingCode {
     const KIND: &str = "local:code";
     const IS_NEWS: bool = false;
 }
@@ -93,11 +93,11 @@ impl Queue {
         let code = random_token();
         self.store.write(|tx| {
             let now = tx.now;
-            tx.each::<Code>()?
+            tx.each::<PairingCode>()?
                 .iter()
                 .filter(|(_, code)| code.expires < now)
-                .try_for_each(|(name, _)| tx.delete::<Code>(name))?;
-            tx.put(&self.sealed(&code)?, &Code { expires: now + CODE_LIFE })
+                .try_for_each(|(name, _)| tx.delete::<PairingCode>(name))?;
+            tx.put(&self.sealed(&code)?, &PairingCode { expires: now + CODE_LIFE })
         })?;
         Ok(code)
     }
@@ -105,14 +105,14 @@ impl Queue {
     pub fn pair(&self, code: &str) -> Result<Pairing> {
         let (code, pairing) = (self.sealed(code)?, Pairing { cookie: random_token(), key: random_token() });
         self.store.write(|tx| {
-            if tx.get::<Code>(&code)?.is_none_or(|code| code.expires < tx.now) {
+            if tx.get::<PairingCode>(&code)?.is_none_or(|code| code.expires < tx.now) {
                 return Err(Error::forbidden(
-                    "bad_code",
+                    Code::BadCode,
                     say!("This link has been used, or has expired.", "このリンクは使用済みか、期限切れです。"),
                 )
                 .hint(say!("Run offpeak open for a new one.", "offpeak open で新しいリンクを作ってください。")));
             }
-            tx.delete::<Code>(&code)?;
+            tx.delete::<PairingCode>(&code)?;
             tx.put(&self.sealed(&pairing.cookie)?, &Browser { key: self.sealed(&pairing.key)? })
         })?;
         Ok(pairing)
@@ -166,7 +166,7 @@ impl Queue {
         let base = if for_phone { self.remote_url() } else { Some(self.local_url()) };
         let base = base.ok_or_else(|| {
             Error::conflict(
-                "loopback_only",
+                Code::LoopbackOnly,
                 say!("Only this machine can reach the page.", "ページはこのマシンからしか開けません。"),
             )
             .hint(say!(

@@ -6,7 +6,7 @@ use super::{
     Edit, NewTask, Position, Queue, TaskView, change_by_id, delete, edit::reposition, obstacles::prerequisite_wait,
 };
 use crate::{
-    base::{Error, Result, typed},
+    base::{Code, Error, Result, typed},
     say,
     store::{Record, Tx},
     task::{Event, Reason, State, Task, TaskId},
@@ -161,9 +161,9 @@ impl Queue {
         };
         if task
             .progress()
-            .is_some_and(|progress| progress.errand.is_some() && progress.machine.as_ref() == Some(&self.machine))
+            .is_some_and(|progress| progress.git_action.is_some() && progress.machine.as_ref() == Some(&self.machine))
         {
-            self.run_errand(task.id)?;
+            self.run_git_action(task.id)?;
         }
         self.view(task.id)
     }
@@ -184,7 +184,7 @@ impl Queue {
             urgent.extend(tx.busy()?);
             urgent.into_iter().try_for_each(|task| {
                 let calmed = change_by_id(tx, task.id, |task, _| {
-                    task.calm();
+                    task.clear_urgency();
                     Ok(None)
                 });
                 calmed.map(drop)
@@ -201,7 +201,7 @@ impl Queue {
         };
         let id = task.id;
         Err(Error::conflict(
-            "cannot_run_now",
+            Code::CannotRunNow,
             say!("{id} cannot run yet.", "{id} はまだ実行できません。").then(&reason.text),
         )
         .hint(say!("Settle that task first.", "先にそのタスクを片付けてください。")))
@@ -211,7 +211,7 @@ impl Queue {
 pub(super) fn expect_shown(fingerprint: &str, shown: Option<&str>) -> Result<()> {
     if shown.is_some_and(|shown| shown != fingerprint) {
         return Err(Error::conflict(
-            "text_changed",
+            Code::TextChanged,
             say!("It has changed since it was shown to you.", "表示した後に内容が変更されています。"),
         )
         .hint(say!("Read it again first.", "もう一度読んでから操作してください。")));

@@ -6,11 +6,14 @@ use serde::Deserialize;
 
 use super::{Queue, TaskView, added, create};
 use crate::{
-    base::{Error, Result, Text, limits, typed},
+    base::{Code, Error, Result, Text, limits, typed},
     say,
     store::Tx,
     task::{Audience, Event, Job, Place, Priority, Reason, State, Task, TaskId, Wording},
-    workspace::{self, detect, repo, repo::Repo},
+    workspace::{
+        self, detect,
+        repo::{self, Repo},
+    },
 };
 
 #[derive(Debug, Clone, Default, Deserialize, schemars::JsonSchema)]
@@ -98,7 +101,7 @@ impl Queue {
         let dir = typed::path(typed, &self.home.user);
         if !dir.is_absolute() {
             return Err(Error::invalid(
-                "no_folder",
+                Code::NoFolder,
                 say!("The folder must be a full path.", "フォルダは絶対パスで指定してください。"),
             )
             .hint(say!("Write it like ~/code/app.", "~/code/app のように書いてください。")));
@@ -149,7 +152,7 @@ impl Queue {
             (Some(repo), Some(branch), ..) => job.branch = Some(repo.expect_tip(&branch).map(|_| branch)?),
             (None, Some(_), ..) => {
                 return Err(Error::invalid(
-                    "no_branch",
+                    Code::NoBranch,
                     say!("A task that works in place has no branch.", "直接作業するタスクにブランチは指定できません。"),
                 )
                 .hint(say!("Leave the branch out.", "ブランチの指定を外してください。")));
@@ -168,7 +171,7 @@ impl Queue {
                 if self.home.private.starts_with(&place.root) {
                     let message =
                         say!("That folder holds offpeak's own data.", "そのフォルダには offpeak のデータがあります。");
-                    return Err(Error::invalid("folder_too_wide", message)
+                    return Err(Error::invalid(Code::FolderTooWide, message)
                         .hint(say!("Choose the project's own folder.", "プロジェクトのフォルダを指定してください。")));
                 }
                 notes.extend(
@@ -197,7 +200,7 @@ pub(super) fn set_prerequisites(tx: &mut Tx, task: &mut Task, after: &[TaskId]) 
     if after.len() > limits::PREREQUISITES {
         let most = limits::PREREQUISITES;
         return Err(Error::invalid(
-            "too_large",
+            Code::TooLarge,
             say!("A task can come after at most {most} others.", "前提タスクは {most} 件までです。"),
         ));
     }
@@ -206,7 +209,7 @@ pub(super) fn set_prerequisites(tx: &mut Tx, task: &mut Task, after: &[TaskId]) 
         tx.task(other)?;
         if tx.comes_after(other, id)? {
             return Err(Error::invalid(
-                "cycle",
+                Code::Cycle,
                 say!(
                     "{id} and {other} would wait for each other: a cycle.",
                     "{id} と {other} が互いを待つ循環になります。"

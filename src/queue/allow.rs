@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::{Queue, change_by_id};
 use crate::{
-    base::{Error, Result},
+    base::{Code, Error, Result},
     say,
     settings::Settings,
     task::{Place, State, Task, TaskId, evidence::DenialKind},
@@ -19,7 +19,7 @@ impl Queue {
             task.place.as_ref().and_then(|place| self.settings().localise(place)).filter(|_| !denials.is_empty());
         let place = place.ok_or_else(|| {
             Error::conflict(
-                "nothing_denied",
+                Code::NothingDenied,
                 say!(
                     "{id} has no such denied path or host on this machine.",
                     "{id} に該当する拒否されたパスやホストはありません。"
@@ -67,7 +67,7 @@ impl Queue {
         {
             let path = path.display();
             return Err(Error::forbidden(
-                "guarded_path",
+                Code::GuardedPath,
                 say!(
                     "{path} holds secrets or your own checkout, so it stays closed.",
                     "{path} には秘密情報か作業中のファイルがあるため、許可できません。"

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::Queue;
 use crate::{
-    base::{Error, Lang, Result, Text},
+    base::{Code, Error, Lang, Result, Text},
     process::confine,
     say,
     settings::{Home, Permissions, Settings, random_token},
@@ -39,8 +39,8 @@ pub fn examine(home: &Home) -> Vec<Finding> {
     note("git", git::version().map(Text::verbatim));
     let Ok(settings) = loaded else { return findings };
 
-    let marker = random_token();
-    let agent = crate::agent::open(&settings, &marker, &home.work);
+    let run_id = random_token();
+    let agent = crate::agent::open(&settings, &run_id, &home.work);
     let version = agent.version();
     note("agent", version.clone().map(Text::verbatim));
     if version.is_ok() {
@@ -80,10 +80,10 @@ impl Queue {
             .map(|hold| hold.reason.clone());
         let billed = outlook.billed(outlook.model(&Default::default(), None));
         if let Some(reason) = self.suspended().or(billed).or(hold) {
-            return Err(Error::trouble("held", reason.text));
+            return Err(Error::trouble(Code::Held, reason.text));
         }
         match outlook.machine.crashed {
-            Some((at, text)) if outlook.now - at < crate::base::HOUR => Err(Error::failed("internal", text)),
+            Some((at, text)) if outlook.now - at < crate::base::HOUR => Err(Error::failed(Code::Internal, text)),
             _ => Ok(say!("nothing holds it", "問題はありません")),
         }
     }
@@ -96,7 +96,7 @@ impl Queue {
                 std::fs::read_dir(folder).err().filter(|error| error.kind() != std::io::ErrorKind::NotFound)
             {
                 let folder = folder.display();
-                return Err(Error::failed("folder_unreadable", say!("{folder} cannot be read: {error}.", "{folder} を読めません: {error}。")).hint(say!(
+                return Err(Error::failed(Code::FolderUnreadable, say!("{folder} cannot be read: {error}.", "{folder} を読めません: {error}。")).hint(say!(
                     "On macOS, give offpeak Full Disk Access in System Settings, or keep code outside Desktop and Documents.",
                     "macOS では、システム設定で offpeak にフルディスクアクセスを許可するか、デスクトップと書類以外にコードを置いてください。"
                 )));

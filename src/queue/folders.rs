@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Queue, add};
 use crate::{
-    base::{Error, Result, typed},
+    base::{Code, Error, Result, typed},
     process::shell::{Ran, Shell},
     say,
     settings::{Permissions, Settings, random_token},
@@ -82,7 +82,7 @@ impl Queue {
     pub fn try_check(&self, dir: &str, command: &str) -> Result<CheckRun> {
         let (place, settings) = (self.place(dir)?, self.settings());
         let command = add::command(Some(command))?.ok_or_else(|| {
-            Error::invalid("empty_text", say!("There is no check to try.", "試すチェックがありません。"))
+            Error::invalid(Code::EmptyText, say!("There is no check to try.", "試すチェックがありません。"))
         })?;
         let scratch = tempfile::tempdir_in(&self.home.work)?;
         let access = self.access(&settings, &place, &place.root, scratch.path());
@@ -91,7 +91,7 @@ impl Queue {
         let env = crate::workspace::environment(&place, &place.root, scratch.path());
         let shell = Shell {
             dir: &place.dir(),
-            marker: &random_token(),
+            run_id: &random_token(),
             access: confined.then_some(&access),
             untrusted: true,
             env: &env,
@@ -101,7 +101,7 @@ impl Queue {
         match shell.run(&command, &mut |_| ControlFlow::Continue(()))? {
             Ran::Ended(run) => Ok(run),
             _ => Err(Error::failed(
-                "check_silent",
+                Code::CheckSilent,
                 say!(
                     "It had not finished after 10 minutes, and was ended.",
                     "10 分たっても終わらないため、終了しました。"

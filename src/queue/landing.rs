@@ -2,9 +2,9 @@
 
 use super::{Queue, change_by_id};
 use crate::{
-    base::{Error, Kind, Result, clip, first_line, panics},
+    base::{Code, Error, Kind, Result, clip, first_line, panics},
     say,
-    task::{Errand, Job, Outcome, Place, Reason, State, Task, TaskId, brief},
+    task::{GitAction, Job, Outcome, Place, Reason, State, Task, TaskId, brief},
     workspace::{self, Advance, Workspace, repo::Repo},
 };
 
@@ -33,11 +33,11 @@ enum Put {
 }
 
 impl Queue {
-    /// Carries out a task's errand. A refused undo or discard is an error; a refused landing is the task's reason.
-    pub fn run_errand(&self, id: TaskId) -> Result<()> {
+    /// Carries out a task's git action. A refused undo or discard is an error; a refused landing is the task's reason.
+    pub fn run_git_action(&self, id: TaskId) -> Result<()> {
         let head = |task: &Task| task.progress().and_then(|progress| progress.head.clone());
         let mut before = self.task(id)?;
-        // A rebased change with no check to run again keeps its errand, and lands at the next attempt.
+        // A rebased change with no check to run again keeps its git action, and lands at the next attempt.
         loop {
             let after = self.attempt(id, None)?;
             if head(&after) == head(&before) {
@@ -48,28 +48,28 @@ impl Queue {
     }
 
     /// The landing step of a run.
-    pub fn land(&self, id: TaskId, marker: &str) -> Result<Task> {
-        self.attempt(id, Some(marker))
+    pub fn land(&self, id: TaskId, run_id: &str) -> Result<Task> {
+        self.attempt(id, Some(run_id))
     }
 
-    fn attempt(&self, id: TaskId, marker: Option<&str>) -> Result<Task> {
+    fn attempt(&self, id: TaskId, run_id: Option<&str>) -> Result<Task> {
         let _lock = self.home.lock(LANDING_LOCK)?;
         let task = self.task(id)?;
         let (Some(job), Some(place)) = (task.job.as_deref(), &task.place) else { return Ok(task) };
-        let errand = job.progress.errand;
-        let is_due =
-            marker.map_or(errand.is_some(), |marker| task.state == State::Running && task.expect_lease(marker).is_ok());
+        let git_action = job.progress.git_action;
+        let is_due = run_id
+            .map_or(git_action.is_some(), |run_id| task.state == State::Running && task.expect_lease(run_id).is_ok());
         if !is_due {
             return Ok(task);
         }
         let place = self.settings().localise(place).unwrap_or(place.clone());
         let mut landing =
             Landing { queue: self, task: &task, job, place, pending: job.progress.pending.clone(), diff: None };
-        let reverting = matches!(errand, Some(Errand::Undo | Errand::Discard));
+        let reverting = matches!(git_action, Some(GitAction::Undo | GitAction::Discard));
         let result = panics::catch(|| landing.carry_out(reverting)).flatten();
         let outcome = match result.clone() {
             Ok(outcome) => outcome,
-            Err(error) if error.code == "superseded" => return Err(error),
+            Err(error) if error.code == Code::Superseded => return Err(error),
             Err(error) => landing.refusal(&error, reverting),
         };
         let policy = self.settings().policy();
@@ -82,11 +82,11 @@ impl Queue {
                 if now.state != State::Running {
                     now.end_lease(tx.now);
                 }
-                if marker.is_some() && now.state != State::Running {
+                if run_id.is_some() && now.state != State::Running {
                     self.sample(tx, |account| account.runs_finished += 1)?;
                 }
                 // The same refusal, met again, is no news.
-                let is_over = now.progress().is_some_and(|progress| progress.errand.is_none());
+                let is_over = now.progress().is_some_and(|progress| progress.git_action.is_none());
                 Ok((is_over || now.state != task.state || now.reason != task.reason).then_some(event))
             })
         })?;
@@ -147,7 +147,7 @@ impl Landing<'_> {
                 error.text().then(&say!("The undo then goes on by itself.", "その後、自動で元に戻します。"))
             }
         };
-        Outcome::Refused { reason: Reason::new(error.code, text), retry }
+        Outcome::Refused { reason: Reason::new(error.code.as_str(), text), retry }
     }
 
     /// Refuses if the task was cancelled, sent back, redirected or superseded while git was at work.
@@ -155,12 +155,12 @@ impl Landing<'_> {
         let intent = |task: &Task| {
             task.job
                 .as_ref()
-                .map(|job| (task.state, job.branch.clone(), job.progress.errand, job.progress.lease.clone()))
+                .map(|job| (task.state, job.branch.clone(), job.progress.git_action, job.progress.lease.clone()))
         };
         if intent(now) == intent(self.task) {
             return Ok(());
         }
-        Err(Error::conflict("superseded", say!("The task changed meanwhile.", "その間にタスクが変更されました。")))
+        Err(Error::conflict(Code::Superseded, say!("The task changed meanwhile.", "その間にタスクが変更されました。")))
     }
 
     fn commits(&self) -> (String, String) {

@@ -11,6 +11,7 @@ mod json;
 mod landing;
 mod listing;
 mod machines;
+mod maintenance;
 mod obstacles;
 mod outlook;
 mod patrols;
@@ -23,7 +24,6 @@ mod selection;
 mod status;
 mod transfer;
 mod troubles;
-mod upkeep;
 mod usage;
 mod view;
 mod workers;
@@ -48,7 +48,7 @@ pub use self::{
     patrols::{Definition, PatrolAction, PatrolView},
     plans::PlanRequest,
     projects::{
-        NewProject, ProjectAction, ProjectFilter, ProjectView, Status as TaskStatus, Step as ProjectStep, TaskUpdate,
+        NewProject, NewProjectTask, ProjectAction, ProjectFilter, ProjectView, Status as TaskStatus, TaskUpdate,
     },
     publish::Publication,
     runs::{Pause, RUNNER_LOCK, Turn},
@@ -57,7 +57,7 @@ pub use self::{
     transfer::{Format, contract_task},
     usage::Ask,
     view::TaskView,
-    workers::{Desk, LISTED, Order, Scope},
+    workers::{LISTED, Scope, WorkerRequest, WriteBatcher},
 };
 pub use crate::store::{Entry, LogPart};
 use crate::{

@@ -14,7 +14,7 @@ use crate::{
     say,
     schedule::trouble::{Hold, Scope, Subject},
     settings::Settings,
-    store::{Obstacles, Tx},
+    store::{Exclusions, Tx},
     task::{Job, Place, Reason, State, Task},
 };
 
@@ -268,10 +268,10 @@ impl Outlook {
         // No hold and no window is this model's.
         let closed_for_any_model = |job: &Job| self.closed_for(job, Some("any"), false);
         let ordinary = closed_for_any_model(&Job::default());
-        let mut obstacles = Obstacles {
+        let mut obstacles = Exclusions {
             machine: self.machine_id.clone(),
             gate_closed: !once_open && ordinary.is_some(),
-            ..Obstacles::default()
+            ..Exclusions::default()
         };
         let (mut offset, mut lacks) = (0, Vec::new());
         'pages: loop {

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::{NewTask, Publication, Queue, add, json::rfc3339};
 use crate::{
-    base::{Error, Lang, Result, limits, typed},
+    base::{Code, Error, Lang, Result, limits, typed},
     patrol::{BUILT_IN, Frequency, Kind, Pace, Patrol},
     say,
     store::{Record, Tx},
@@ -94,8 +94,11 @@ impl Queue {
     pub(super) fn patrol(&self, tx: &mut Tx, name: &str) -> Result<Patrol> {
         let name = typed::keyword(name);
         self.patrols_in(tx)?.into_iter().find(|patrol| patrol.name == name).ok_or_else(|| {
-            Error::not_found("no_patrol", say!("There is no patrol {name}.", "{name} というパトロールはありません。"))
-                .hint(say!("offpeak patrol list shows them.", "offpeak patrol list で確認できます。"))
+            Error::not_found(
+                Code::NoPatrol,
+                say!("There is no patrol {name}.", "{name} というパトロールはありません。"),
+            )
+            .hint(say!("offpeak patrol list shows them.", "offpeak patrol list で確認できます。"))
         })
     }
 
@@ -159,7 +162,7 @@ impl Queue {
                 if let Ok(Patrol { name, .. }) = self.store.read(|tx| self.patrol(tx, name)) {
                     let message =
                         say!("There is a patrol named {name} already.", "{name} というパトロールはすでにあります。");
-                    return Err(Error::conflict("patrol_exists", message).hint(say!(
+                    return Err(Error::conflict(Code::PatrolExists, message).hint(say!(
                         "Choose another name, or change that one.",
                         "別の名前にするか、既存のものを変更してください。"
                     )));
@@ -171,7 +174,7 @@ impl Queue {
                 let Patrol { instructions, kind, .. } = Patrol::named(&typed::keyword(name));
                 if instructions.is_empty() {
                     return Err(Error::conflict(
-                        "not_built_in",
+                        Code::NotBuiltIn,
                         say!(
                             "Only a built-in patrol can be reset.",
                             "初期状態に戻せるのは組み込みのパトロールだけです。"
@@ -224,7 +227,7 @@ impl Queue {
             || !name.chars().all(|c| c.is_alphanumeric() || " -_".contains(c))
         {
             return Err(Error::invalid(
-                "bad_name",
+                Code::BadName,
                 say!(
                     "A patrol's name takes letters, digits, spaces and dashes.",
                     "パトロールの名前に使えるのは、文字・数字・空白・ハイフンです。"

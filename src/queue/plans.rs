@@ -5,10 +5,10 @@ use std::{io::Read, time::Duration};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{NewProject, ProjectStep, Queue};
+use super::{NewProject, NewProjectTask, Queue};
 use crate::{
     agent::{self, Agent, Ending},
-    base::{Error, Result, Text, limits, typed},
+    base::{Code, Error, Result, Text, limits, typed},
     planner::{self, Provider},
     say,
     settings::random_token,
@@ -32,14 +32,14 @@ pub struct PlanRequest {
 #[serde(rename_all = "camelCase")]
 struct Plan {
     project_plan: Option<String>,
-    tasks: Vec<ProjectStep>,
+    tasks: Vec<NewProjectTask>,
 }
 
 impl Queue {
     pub fn read_attachment(&self, path: &str) -> Result<(String, String)> {
         let unreadable = || {
             Error::invalid(
-                "bad_attachment",
+                Code::BadAttachment,
                 say!("Failed to read attachment file: {path}", "添付ファイルを読めません: {path}"),
             )
         };
@@ -66,10 +66,11 @@ impl Queue {
         let name = typed::filled(request.provider.as_deref())
             .unwrap_or_else(|| Provider::of_model(model.as_deref().unwrap_or_default()).to_string());
         let provider = name.parse().map_err(|error: Error| {
-            Error::invalid("bad_provider", say!("Invalid provider: {name}", "{name} は使えません")).hint(error.text())
+            Error::invalid(Code::BadProvider, say!("Invalid provider: {name}", "{name} は使えません"))
+                .hint(error.text())
         })?;
         let prompt = typed::filled(Some(&request.prompt))
-            .ok_or_else(|| Error::invalid("empty_prompt", say!("The prompt is empty.", "依頼内容が空です。")))?;
+            .ok_or_else(|| Error::invalid(Code::EmptyPrompt, say!("The prompt is empty.", "依頼内容が空です。")))?;
         limits::within(prompt.len(), limits::PROMPT_BYTES, || say!("The text", "本文"))?;
         limits::within(request.attachments.iter().map(|(_, text)| text.len()).sum(), limits::ATTACHMENT_BYTES, || {
             say!("The attached text", "添付ファイルの合計")
@@ -95,7 +96,7 @@ impl Queue {
         };
         let plan = serde_json::from_value(answer).ok().filter(is_sound).ok_or_else(|| {
             Error::failed(
-                "bad_plan",
+                Code::BadPlan,
                 say!(
                     "{provider} returned a malformed plan, so nothing was stored.",
                     "{provider} の計画の形式が正しくないため、何も保存していません。"
@@ -112,8 +113,8 @@ impl Queue {
     }
 
     fn ask_claude(&self, model: Option<&str>, message: &str, schema: &Value) -> Result<Value> {
-        let (settings, marker) = (self.settings(), random_token());
-        let (agent, patience) = (agent::open(&settings, &marker, &self.home.work), settings.plan.timeout_seconds);
+        let (settings, run_id) = (self.settings(), random_token());
+        let (agent, patience) = (agent::open(&settings, &run_id, &self.home.work), settings.plan.timeout_seconds);
         self.expect_unpaid(agent.as_ref(), model)?;
         let may_use = |actual: &str| self.expect_unpaid(agent.as_ref(), Some(actual));
         let (report, usage) = agent.think(model, message, Some(schema), Duration::from_secs(patience), &may_use)?;
@@ -124,13 +125,13 @@ impl Queue {
             Ending::Completed { structured, .. } => Ok(structured.unwrap_or_default()),
             Ending::Stopped => Err(planner::timed_out(patience)),
             Ending::Refused(error) => Err(Error::failed(error.code, error.text())),
-            Ending::Crashed(error) => Err(Error::failed("provider", error.text())),
+            Ending::Crashed(error) => Err(Error::failed(Code::Provider, error.text())),
             Ending::ConversationLost(_) => Err(Error::failed(
-                "provider",
+                Code::Provider,
                 say!("The prompt and attachments are too long for the model.", "依頼と添付がモデルには長すぎます。"),
             )),
             Ending::Limit => self.expect_unpaid(agent.as_ref(), model).and(Err(Error::failed(
-                "usage_limit",
+                Code::UsageLimit,
                 say!("Claude's usage limit is reached (429).", "Claude の使用量が上限に達しています。"),
             )
             .hint(say!("Try again after the reset.", "リセット後にやり直してください。")))),
@@ -144,9 +145,9 @@ impl Queue {
         }
         self.store.read(|tx| {
             let outlook = self.outlook(tx)?;
-            outlook
-                .closed_for(&job, outlook.model(&job, None), false)
-                .map_or(Ok(()), |reason| Err(Error::conflict("would_pay", reason.sentence(outlook.now, &outlook.zone))))
+            outlook.closed_for(&job, outlook.model(&job, None), false).map_or(Ok(()), |reason| {
+                Err(Error::conflict(Code::WouldPay, reason.sentence(outlook.now, &outlook.zone)))
+            })
         })
     }
 }

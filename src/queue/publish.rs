@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Queue;
 use crate::{
-    base::{Error, Result, Time, shell_word, typed},
+    base::{Code, Error, Result, Time, shell_word, typed},
     patrol::Patrol,
     process::shell::{Ran, Shell},
     say,
@@ -68,7 +68,7 @@ impl Queue {
                     "The checkout in {root} lacks {id} ({title}), so nothing was published.",
                     "{root} のチェックアウトに {id}（{title}）が含まれていないため、公開していません。"
                 );
-                return Err(Error::conflict("not_checked_out", message).hint(say!(
+                return Err(Error::conflict(Code::NotCheckedOut, message).hint(say!(
                     "Check out the branch that it landed on, or merge it, and publish again.",
                     "反映先のブランチをチェックアウトするかマージしてから、もう一度公開してください。"
                 )));
@@ -90,7 +90,7 @@ impl Queue {
             let dir = dir.display();
             let setting = shell_word(&format!("folders.{dir}.publish"));
             return Err(Error::conflict(
-                "no_publish_command",
+                Code::NoPublishCommand,
                 say!("{dir} has no publish command.", "{dir} に公開コマンドが設定されていません。"),
             )
             .hint(say!(
@@ -100,7 +100,7 @@ impl Queue {
         }
         self.expect_checked_out(&place, &target.unpublished)?;
         let _turn = self.home.try_lock("publish")?.ok_or_else(|| {
-            Error::conflict("publishing", say!("A publish is running already.", "すでに公開処理を実行中です。"))
+            Error::conflict(Code::Publishing, say!("A publish is running already.", "すでに公開処理を実行中です。"))
         })?;
 
         let store = |publication: &Publication| self.store.write(|tx| tx.put(&key.to_string_lossy(), publication));
@@ -109,7 +109,7 @@ impl Queue {
         let (silence, mut stored) = (Duration::from_secs(settings.check.silence_seconds), Instant::now());
         let ran = Shell {
             dir: &dir,
-            marker: &random_token(),
+            run_id: &random_token(),
             access: None,
             untrusted: false,
             env: &[],

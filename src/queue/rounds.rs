@@ -1,8 +1,14 @@
 //! A patrol's rounds: when one begins, the ordinary task that it becomes, and what follows from it.
 
-use super::{NewTask, Queue, act::Control, add, add::set_prerequisites, added, change_by_id, create, outlook::Outlook};
+use super::{
+    NewTask, Queue,
+    act::Control,
+    add::{self, set_prerequisites},
+    added, change_by_id, create,
+    outlook::Outlook,
+};
 use crate::{
-    base::{Error, Result, Text, clip, first_line, typed},
+    base::{Code, Error, Result, Text, clip, first_line, typed},
     patrol::{Day, Kind, Patrol, Target, Visit},
     say,
     store::Tx,
@@ -67,12 +73,12 @@ impl Queue {
                     "The {name} patrol is off until it has a target.",
                     "パトロール {name} は、対象を追加するまで動きません。"
                 );
-                Err(Error::conflict("patrol_waits", text).hint(say!(
+                Err(Error::conflict(Code::PatrolWaits, text).hint(say!(
                     "Add one: offpeak patrol target {word} FOLDER",
                     "追加してください: offpeak patrol target {word} FOLDER"
                 )))
             }
-            (true, Some(refusal)) => Err(Error::conflict("patrol_waits", refusal.text)),
+            (true, Some(refusal)) => Err(Error::conflict(Code::PatrolWaits, refusal.text)),
             _ => Ok(!by_hand && patrol.wait(&outlook.day()).is_some()),
         };
         let (patrol, target, all) = self.store.read(|tx| {
@@ -124,12 +130,11 @@ impl Queue {
         instruction: Option<String>,
     ) -> Result<TaskId> {
         if items.is_empty() && instruction.is_none() {
-            return Err(Error::invalid("nothing_picked", say!("Nothing was chosen.", "何も選ばれていません。")).hint(
-                say!(
+            return Err(Error::invalid(Code::NothingPicked, say!("Nothing was chosen.", "何も選ばれていません。"))
+                .hint(say!(
                     "Choose a candidate, write an instruction, or dismiss them all.",
                     "候補を選ぶか、指示を書くか、すべて却下してください。"
-                ),
-            ));
+                )));
         }
         let (mut patrol, all) = self.store.read(|tx| Ok((self.patrol(tx, name)?, self.patrols_in(tx)?)))?;
         let picks = patrol.pick(survey, items)?;
@@ -220,7 +225,7 @@ impl Queue {
         let (suite, place) =
             broken.zip(round.place.and_then(|place| self.settings().localise(&place))).ok_or_else(|| {
                 Error::conflict(
-                    "not_broken",
+                    Code::NotBroken,
                     say!(
                         "{id} did not stop for another app's tests.",
                         "{id} は他のアプリのテスト失敗で止まったタスクではありません。"

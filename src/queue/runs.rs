@@ -1,4 +1,4 @@
-//! What the runner asks of the service. Every write names the run's marker, so a superseded run changes nothing.
+//! What the runner asks of the service. Every write names the run's id, so a superseded run changes nothing.
 
 use std::path::{Path, PathBuf};
 
@@ -10,7 +10,7 @@ use crate::{
     settings::Settings,
     store::Tx,
     task::{Event, Outcome, Place, Progress, Reason, State, Task, TaskId, evidence::LeftOut},
-    workspace::Snapshot,
+    workspace::SavedWork,
 };
 
 /// Held by whichever process runs a task on this machine.
@@ -92,14 +92,14 @@ impl Queue {
     }
 
     /// Takes the lease on a task, unless someone else has got in first.
-    pub fn start(&self, id: TaskId, marker: &str) -> Result<Option<Task>> {
+    pub fn start(&self, id: TaskId, run_id: &str) -> Result<Option<Task>> {
         self.store.write(|tx| {
             let outlook = self.outlook(tx)?;
             let present =
                 !outlook.shared || outlook.machine_named(&self.machine).is_some_and(|machine| machine.present);
             match outlook.first(tx, false)?.0.filter(|task| task.id == id && present && outlook.occupant().is_none()) {
                 Some(task) => {
-                    change(tx, task, |task, tx| task.start(&self.machine, marker, tx.now).map(Some)).map(Some)
+                    change(tx, task, |task, tx| task.start(&self.machine, run_id, tx.now).map(Some)).map(Some)
                 }
                 None => Ok(None),
             }
@@ -117,12 +117,12 @@ impl Queue {
     }
 
     /// Takes over an abandoned task, in order to put it in order.
-    pub fn adopt(&self, id: TaskId, marker: &str) -> Result<Task> {
+    pub fn adopt(&self, id: TaskId, run_id: &str) -> Result<Task> {
         self.store.write(|tx| {
             change_by_id(tx, id, |task, tx| {
                 // The time until its last sign of life was work; the rest was not.
                 task.end_lease(task.updated_at);
-                task.adopt(&self.machine, marker, tx.now).map(|()| None)
+                task.adopt(&self.machine, run_id, tx.now).map(|()| None)
             })
         })
     }
@@ -130,17 +130,17 @@ impl Queue {
     fn under_lease(
         &self,
         id: TaskId,
-        marker: &str,
+        run_id: &str,
         decide: impl FnOnce(&mut Task, &mut Tx) -> Result<Option<Event>>,
     ) -> Result<Task> {
         self.store
-            .write(|tx| change_by_id(tx, id, |task, tx| task.expect_lease(marker).and_then(|()| decide(task, tx))))
+            .write(|tx| change_by_id(tx, id, |task, tx| task.expect_lease(run_id).and_then(|()| decide(task, tx))))
     }
 
     /// Stores a step's outcome. If the task was cancelled meanwhile, it stays so.
-    pub fn report(&self, id: TaskId, marker: &str, outcome: Outcome) -> Result<Task> {
+    pub fn report(&self, id: TaskId, run_id: &str, outcome: Outcome) -> Result<Task> {
         let policy = self.settings().policy();
-        self.under_lease(id, marker, |task, tx| {
+        self.under_lease(id, run_id, |task, tx| {
             let mut event = None;
             if task.state == State::Running {
                 let outcome = self.attribute(tx, task, outcome)?;
@@ -161,36 +161,36 @@ impl Queue {
     pub fn note(
         &self,
         id: TaskId,
-        marker: &str,
+        run_id: &str,
         event: Option<Event>,
         note: impl FnOnce(&mut Progress, Time),
     ) -> Result<Task> {
-        self.under_lease(id, marker, |task, tx| {
+        self.under_lease(id, run_id, |task, tx| {
             note(&mut task.job_mut()?.progress, tx.now);
             Ok(event)
         })
     }
 
-    pub fn save_work(&self, id: TaskId, marker: &str, snapshot: Snapshot, left_out: Option<LeftOut>) -> Result<Task> {
-        let Snapshot { base, head, change, diff } = snapshot;
-        self.under_lease(id, marker, |task, tx| {
+    pub fn save_work(&self, id: TaskId, run_id: &str, snapshot: SavedWork, left_out: Option<LeftOut>) -> Result<Task> {
+        let SavedWork { base, head, change, diff } = snapshot;
+        self.under_lease(id, run_id, |task, tx| {
             task.save_work(base, head, change)?;
             task.job_mut()?.progress.evidence.left_out = left_out;
             tx.set_diff(id, &diff).map(|()| None)
         })
     }
 
-    pub fn append_log(&self, id: TaskId, marker: &str, chunks: &[&str]) -> Result<()> {
+    pub fn append_log(&self, id: TaskId, run_id: &str, chunks: &[&str]) -> Result<()> {
         self.store.write(|tx| {
-            tx.task(id)?.expect_lease(marker)?;
+            tx.task(id)?.expect_lease(run_id)?;
             chunks.iter().try_for_each(|chunk| tx.append_log(id, chunk))
         })
     }
 
     /// Whether a run has to stop. `starting` judges by the gate for new work, not by the one for work under way.
-    pub fn pause(&self, id: TaskId, marker: &str, starting: bool) -> Result<Option<Pause>> {
+    pub fn pause(&self, id: TaskId, run_id: &str, starting: bool) -> Result<Option<Pause>> {
         self.store.read(|tx| {
-            let task = tx.find(id)?.filter(|task| task.state == State::Running && task.expect_lease(marker).is_ok());
+            let task = tx.find(id)?.filter(|task| task.state == State::Running && task.expect_lease(run_id).is_ok());
             let Some(task) = task else { return Ok(Some(Pause::Gone)) };
             let outlook = self.outlook(tx)?;
             let word = |reason: Reason| Pause::Because(reason.sentence(outlook.now, &outlook.zone));

@@ -2,9 +2,9 @@
 
 use super::{Queue, change, machines::Machine, usage::Account};
 use crate::{
-    base::{Error, Result},
+    base::{Code, Error, Result},
     schedule::trouble::{Hold, Scope, Subject, Troubles, Verdict},
-    store::{CONNECTION_LOST, Record, Tx},
+    store::{Record, Tx},
     task::{Outcome, Step, Task, TaskId},
 };
 
@@ -42,7 +42,7 @@ impl Queue {
     /// Holds the machine or the account, for an error that no task met.
     pub(super) fn hold_for(&self, tx: &mut Tx, error: &Error) -> Result<()> {
         // That it can be noted shows that it has passed.
-        if error.code == CONNECTION_LOST {
+        if error.code == Code::DatabaseLost {
             return Ok(());
         }
         let now = tx.now;
@@ -87,7 +87,7 @@ impl Queue {
             }
             _ => return Ok(outcome),
         };
-        if error.code == CONNECTION_LOST {
+        if error.code == Code::DatabaseLost {
             return Ok(Outcome::Paused(error.text()));
         }
         let outlook = self.outlook(tx)?;
@@ -98,7 +98,7 @@ impl Queue {
         let Verdict::Waits { excused } = verdict else { return Ok(outcome) };
         for id in excused {
             if let Some(other) = tx.find(id)? {
-                change(tx, other, |other, _| Ok(other.excuse(error.code)))?;
+                change(tx, other, |other, _| Ok(other.excuse(error.code.as_str())))?;
             }
         }
         Ok(Outcome::Paused(error.text()))

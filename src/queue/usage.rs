@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Queue, machines::Machine, outlook::Outlook};
 use crate::{
-    base::{Error, MINUTE, Result, Text, Time},
+    base::{Code, Error, MINUTE, Result, Text, Time},
     quota::{
         Habits, Probe, Reading, Sample, Seat, UsageNews, Wait, Why,
         simulate::{Figures, Trace, replay},
@@ -148,7 +148,7 @@ impl Queue {
     /// Refuses a model whose use would cost money.
     pub fn expect_free(&self, model: &str) -> Result<()> {
         let billed = self.store.read(|tx| self.outlook(tx))?.billed(Some(model));
-        billed.map_or(Ok(()), |reason| Err(Error::trouble("would_pay", reason.text)))
+        billed.map_or(Ok(()), |reason| Err(Error::trouble(Code::WouldPay, reason.text)))
     }
 
     pub fn note_probe(&self, probe: Result<Probe>) -> Result<()> {
@@ -222,7 +222,7 @@ impl Queue {
         let samples = self.store.read(|tx| tx.samples(&settings.machine.account))?;
         let trace = Trace::from_history(&samples).ok_or_else(|| {
             Error::conflict(
-                "no_history",
+                Code::NoHistory,
                 say!("There is too little usage history to replay.", "再現できるだけの使用履歴がまだありません。"),
             )
             .hint(say!(

@@ -142,7 +142,9 @@ impl Viewer<'_> {
                 )
             }),
             _ => {
-                match elsewhere.filter(|_| progress.errand.is_some()).map(|machine| outlook.elsewhere(machine, task.id))
+                match elsewhere
+                    .filter(|_| progress.git_action.is_some())
+                    .map(|machine| outlook.elsewhere(machine, task.id))
                 {
                     // A refusal from that machine says more than that it has the work.
                     Some(wait)

@@ -1,4 +1,4 @@
-//! Parallel workers. Their orders pass one desk, where all that arrive together share one commit and one sync.
+//! Parallel workers. Their requests pass one batcher, where all that arrive together share one commit and one sync.
 
 use std::sync::Arc;
 
@@ -6,7 +6,7 @@ use tokio::sync::{mpsc, oneshot};
 
 use super::{Queue, add::insert, added, change, obstacles::prerequisite_wait, projects};
 use crate::{
-    base::{Error, Result, panics, typed},
+    base::{Code, Error, Result, panics, typed},
     say,
     store::{Lane, Tx},
     task::{Place, Priority, ProjectId, State, Tally, Task, TaskId, Wording},
@@ -26,7 +26,7 @@ pub struct Scope {
 }
 
 #[derive(Debug)]
-pub enum Order {
+pub enum WorkerRequest {
     Next,
     Add { title: String, description: String, priority: Priority, after: Vec<TaskId> },
     Claim { id: TaskId, agent: String },
@@ -36,16 +36,16 @@ pub enum Order {
     Reset { id: TaskId },
 }
 
-type Ticket = (Scope, Order, oneshot::Sender<Result<Option<Task>>>);
-/// Each order's own result, unless their commit failed.
+type Ticket = (Scope, WorkerRequest, oneshot::Sender<Result<Option<Task>>>);
+/// Each request's own result, unless their commit failed.
 type Results = Result<Vec<Result<Option<Task>>>>;
 
 #[derive(Clone)]
-pub struct Desk(mpsc::UnboundedSender<Ticket>);
+pub struct WriteBatcher(mpsc::UnboundedSender<Ticket>);
 
-impl Desk {
+impl WriteBatcher {
     pub fn open(queue: Arc<Queue>) -> Self {
-        let (desk, mut tickets) = mpsc::unbounded_channel::<Ticket>();
+        let (batcher, mut tickets) = mpsc::unbounded_channel::<Ticket>();
         tokio::spawn(async move {
             while let Some(first) = tickets.recv().await {
                 // Lets the other requests that have arrived join in.
@@ -53,8 +53,10 @@ impl Desk {
                 let others = std::iter::from_fn(|| tickets.try_recv().ok()).take(MAX_BATCH);
                 let mut batch: Vec<_> = std::iter::once(first).chain(others).collect();
                 // A task must not be given to a caller that has hung up.
-                batch.retain(|(_, order, reply)| !(matches!(order, Order::Take { .. }) && reply.is_closed()));
-                // A panic is this batch's error, and the desk stays open.
+                batch.retain(|(_, request, reply)| {
+                    !(matches!(request, WorkerRequest::Take { .. }) && reply.is_closed())
+                });
+                // A panic is this batch's error, and the batcher stays open.
                 if let Some(results) =
                     panics::catch(|| queue.serve_at_once(&batch)).unwrap_or_else(|bug| Some(Err(bug)))
                 {
@@ -69,21 +71,21 @@ impl Desk {
                 }
             }
         });
-        Self(desk)
+        Self(batcher)
     }
 
-    /// Answers once the order's change, if any, is on disk.
-    pub async fn submit(&self, scope: Scope, order: Order) -> Result<Option<Task>> {
+    /// Answers once the request's change, if any, is on disk.
+    pub async fn submit(&self, scope: Scope, request: WorkerRequest) -> Result<Option<Task>> {
         let (reply, answer) = oneshot::channel();
-        let _ = self.0.send((scope, order, reply));
-        answer
-            .await
-            .unwrap_or_else(|_| Err(Error::trouble("stopping", say!("offpeak is stopping.", "offpeak は停止中です。"))))
+        let _ = self.0.send((scope, request, reply));
+        answer.await.unwrap_or_else(|_| {
+            Err(Error::trouble(Code::Stopping, say!("offpeak is stopping.", "offpeak は停止中です。")))
+        })
     }
 }
 
 fn carry_out_all(tx: &mut Tx, batch: &[Ticket]) -> Results {
-    batch.iter().map(|(scope, order, _)| tx.step(|tx| scope.carry_out(tx, order))).collect()
+    batch.iter().map(|(scope, request, _)| tx.step(|tx| scope.carry_out(tx, request))).collect()
 }
 
 fn answer(batch: Vec<Ticket>, results: Results) {
@@ -100,7 +102,7 @@ impl Queue {
             dir.filter(|dir| !dir.trim().is_empty() && project.is_none()).map(|dir| typed::path(dir, &self.home.user));
         if dir.as_ref().is_some_and(|dir| !dir.is_absolute()) {
             return Err(Error::invalid(
-                "no_folder",
+                Code::NoFolder,
                 say!("dir must be a full path", "dir は絶対パスで指定してください"),
             ));
         }
@@ -109,11 +111,11 @@ impl Queue {
 
     fn serve(&self, batch: &[Ticket]) -> Results {
         let work = |tx: &mut Tx| carry_out_all(tx, batch);
-        let only_reads = batch.iter().all(|(_, order, _)| matches!(order, Order::Next));
+        let only_reads = batch.iter().all(|(_, request, _)| matches!(request, WorkerRequest::Next));
         if only_reads { self.store.read(work) } else { self.store.write(work) }
     }
 
-    /// Waking another thread costs more than a few orders do. `None` if there are many, or they would have to wait.
+    /// Waking another thread costs more than a few requests do. `None` if there are many, or they would have to wait.
     fn serve_at_once(&self, batch: &[Ticket]) -> Option<Results> {
         // Reads go this way too, since only the writer's cache outlasts a commit.
         (batch.len() <= FEW).then(|| self.store.try_write(|tx| carry_out_all(tx, batch)))?
@@ -137,7 +139,7 @@ impl Queue {
         })
     }
 
-    /// Takes the next task of a project, for a caller that is not at the desk.
+    /// Takes the next task of a project, for a caller that is not at the batcher.
     pub fn take_from(&self, project: ProjectId, agent: &str) -> Result<Option<Task>> {
         let scope = Scope { project: Some(project), place: None };
         // An MCP client sends no heartbeats, so its claim must not lapse.
@@ -168,13 +170,13 @@ impl Scope {
 
     fn task(&self, tx: &mut Tx, id: TaskId) -> Result<Task> {
         let task = tx.find(id)?.filter(|task| Lane::of(task) == self.lane() && LISTED.contains(&task.state));
-        task.ok_or_else(|| Error::not_found("no_task", say!("not found", "見つかりません")))
+        task.ok_or_else(|| Error::not_found(Code::NoTask, say!("not found", "見つかりません")))
     }
 
-    fn carry_out(&self, tx: &mut Tx, order: &Order) -> Result<Option<Task>> {
-        let task = match order {
-            Order::Next => return self.next(tx),
-            Order::Add { title, description, priority, after } => {
+    fn carry_out(&self, tx: &mut Tx, request: &WorkerRequest) -> Result<Option<Task>> {
+        let task = match request {
+            WorkerRequest::Next => return self.next(tx),
+            WorkerRequest::Add { title, description, priority, after } => {
                 let mut task = Task { priority: *priority, place: self.place.clone(), ..Task::default() };
                 task.reword(Wording {
                     title: Some(title.clone()),
@@ -189,21 +191,22 @@ impl Scope {
                 }
                 .map(Some);
             }
-            Order::Take { .. } => self.next(tx)?,
-            Order::Claim { id, .. } | Order::Heartbeat { id, .. } | Order::Done { id, .. } | Order::Reset { id } => {
-                Some(self.task(tx, *id)?)
-            }
+            WorkerRequest::Take { .. } => self.next(tx)?,
+            WorkerRequest::Claim { id, .. }
+            | WorkerRequest::Heartbeat { id, .. }
+            | WorkerRequest::Done { id, .. }
+            | WorkerRequest::Reset { id } => Some(self.task(tx, *id)?),
         };
-        let decide = |task: &mut Task, tx: &mut Tx| match order {
-            Order::Claim { agent, .. } => {
+        let decide = |task: &mut Task, tx: &mut Tx| match request {
+            WorkerRequest::Claim { agent, .. } => {
                 match (task.state == State::Queued).then(|| prerequisite_wait(tx, task)).transpose()?.flatten() {
-                    Some(wait) => Err(Error::conflict("blocked", wait.text)),
+                    Some(wait) => Err(Error::conflict(Code::Blocked, wait.text)),
                     None => task.claim(Some(agent), false, tx.now),
                 }
             }
-            Order::Take { agent } => task.claim(Some(agent), true, tx.now),
-            Order::Heartbeat { agent, .. } => task.heartbeat(agent, tx.now).map(|()| None),
-            Order::Done { agent, details, .. } => {
+            WorkerRequest::Take { agent } => task.claim(Some(agent), true, tx.now),
+            WorkerRequest::Heartbeat { agent, .. } => task.heartbeat(agent, tx.now).map(|()| None),
+            WorkerRequest::Done { agent, details, .. } => {
                 let needs_approval = task
                     .project
                     .map(|project| tx.project(project))

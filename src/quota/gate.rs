@@ -4,6 +4,7 @@ use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
 use super::{Habits, Hours, MINUTE, Reading, Window, pacer::Pacer};
+use crate::base::Result;
 
 /// No task starts on a reading older than this.
 const FRESH_FOR: i64 = 10 * MINUTE;

@@ -6,6 +6,7 @@ use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
 use super::{DAY, MINUTE, utc_offset};
+use crate::base::Result;
 
 const DAY_MINUTES: usize = 24 * 60;
 const NOON: usize = 12 * 60;

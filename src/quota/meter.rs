@@ -38,7 +38,7 @@ impl Use {
 
 /// What one sample adds to the one before.
 #[derive(Debug, Default)]
-pub(super) struct Step {
+pub(super) struct Interval {
     /// When the person could have used Claude and we would know of it.
     pub watched: Option<(i64, i64)>,
     pub person: Vec<Use>,
@@ -115,11 +115,11 @@ impl Meter {
         low_quartile(&self.quotes)
     }
 
-    pub fn step(&mut self, sample: &Sample) -> Step {
+    pub fn step(&mut self, sample: &Sample) -> Interval {
         let mut sample = sample.clone();
         let Some(last) = self.last.take() else {
             self.last = Some(sample);
-            return Step::default();
+            return Interval::default();
         };
         let (before, now) = (&last.reading, &mut sample.reading);
         if (before.at - CLOSE..before.at).contains(&now.at) {
@@ -129,7 +129,7 @@ impl Meter {
         let (session_growth, new_session) = growth(&before.five_hour, &mut now.five_hour);
         let (week_growth, new_week) = growth(&before.weekly, &mut now.weekly);
         let tasks_finished = sample.runs_finished.saturating_sub(last.runs_finished);
-        let mut step = Step { tasks_finished, new_session, new_week, ..Step::default() };
+        let mut step = Interval { tasks_finished, new_session, new_week, ..Interval::default() };
         if now.at < before.at {
             // The clock was set back, so there is no telling when anything happened.
             (self.last, self.unbilled) = (Some(sample), None);
@@ -172,7 +172,7 @@ impl Meter {
     }
 
     /// Gives the queue as much of the growth during a run as its cost explains, and the person the rest.
-    fn bill(&mut self, run: Use, dollars: f64, step: &mut Step) {
+    fn bill(&mut self, run: Use, dollars: f64, step: &mut Interval) {
         if dollars > 0.0 {
             step.rescale = self.quote(run.points, dollars);
         }

@@ -3,7 +3,10 @@
 use serde::{Deserialize, Serialize};
 
 use super::{ModelWindow, Window};
-use crate::{base::Text, say};
+use crate::{
+    base::{Result, Text},
+    say,
+};
 
 /// What one source said. Whatever it did not mention is `None`.
 #[derive(Debug, Clone, Default, PartialEq)]

@@ -5,10 +5,10 @@ use std::time::{Duration, Instant, SystemTime};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::run::{Run, Site, halted};
+use super::run::{Run, StepContext, halted};
 use crate::{
     agent::{self, Ending, Report, Role, Signal},
-    base::{Cause, Error, Result, clip, log},
+    base::{Cause, Code, Error, Result, clip, log},
     queue::Pause,
     say,
     task::{
@@ -20,11 +20,11 @@ use crate::{
 const MAX_LISTED: usize = 50;
 
 impl Run<'_> {
-    pub(super) fn work(&mut self, site: &Site) -> Result<Outcome> {
-        let Site { task, job, workspace, .. } = site;
+    pub(super) fn work(&mut self, step: &StepContext) -> Result<Outcome> {
+        let StepContext { task, job, workspace, .. } = step;
         let progress = &job.progress;
         let (base, head) = (progress.base.as_deref().unwrap_or_default(), progress.head.as_deref().unwrap_or_default());
-        self.furnish(site, head)?;
+        self.check_out(step, head)?;
         let absorbed = job.in_place().then(|| workspace.absorb_persons_edits(base, head)).transpose()?;
         workspace.mark_alive()?;
         workspace.mark_start()?;
@@ -32,7 +32,7 @@ impl Run<'_> {
             workspace.restore_left_out(self.id, &left_out.files)?;
         }
         absorbed.iter().try_for_each(|(_, head, _)| workspace.keep(self.id, head))?;
-        self.queue.note(self.id, self.marker, None, |progress, _| {
+        self.queue.note(self.id, self.run_id, None, |progress, _| {
             if let Some((base, head, entangled)) = absorbed {
                 (progress.base, progress.head) = (Some(base), Some(head));
                 progress.entangled.extend(entangled);
@@ -41,22 +41,22 @@ impl Run<'_> {
         })?;
         self.clean_at = None;
 
-        let (rules, mcp) = (brief::house_rules(job), site.settings.folder(site.place).mcp);
+        let (rules, mcp) = (brief::house_rules(job), step.settings.folder(step.place).mcp);
         let shell_file = workspace.shell_file();
         agent::claude::write_shell_file(
             &shell_file,
-            &crate::workspace::environment(site.place, workspace.root(), &workspace.scratch()),
+            &crate::workspace::environment(step.place, workspace.root(), &workspace.scratch()),
         )?;
         let role = Role::Author {
             session: progress.session.as_deref(),
             rules: &rules,
-            access: &site.access,
+            access: &step.access,
             mcp,
             shell_file: &shell_file,
         };
-        let report = self.converse(site, role, &brief::next_message(task, job));
+        let report = self.converse(step, role, &brief::next_message(task, job));
         workspace.mark_alive()?;
-        self.save(site)?;
+        self.save(step)?;
         let Report { ending, mut denials, .. } = report?;
         // What is guarded inside the workspace is named too, but not as a path, since no allowance can open it.
         for denial in denials.iter_mut().filter(|denial| denial.kind == DenialKind::Path) {
@@ -69,17 +69,17 @@ impl Run<'_> {
             Ending::Completed { reply, .. } => {
                 if !progress.conflicted.is_empty() {
                     let remaining = workspace.still_conflicted(&progress.conflicted);
-                    self.queue.note(self.id, self.marker, None, |progress, _| progress.conflicted = remaining)?;
+                    self.queue.note(self.id, self.run_id, None, |progress, _| progress.conflicted = remaining)?;
                 }
                 Ok(Outcome::Replied { reply, denials })
             }
-            other => self.unfinished(site, other),
+            other => self.unfinished(step, other),
         }
     }
 
-    pub(super) fn review(&mut self, site: &Site) -> Result<Outcome> {
-        let message = brief::review(site.task, site.job, &self.queue.diff(self.id)?);
-        Ok(match self.consult(site, &brief::review_schema(), &message)? {
+    pub(super) fn review(&mut self, step: &StepContext) -> Result<Outcome> {
+        let message = brief::review(step.task, step.job, &self.queue.diff(self.id)?);
+        Ok(match self.consult(step, &brief::review_schema(), &message)? {
             Ending::Completed { structured, .. } => {
                 let findings: Option<Vec<Finding>> = listed(structured, "findings");
                 Outcome::Reviewed(findings.map(|mut findings| {
@@ -92,12 +92,12 @@ impl Run<'_> {
                 }))
             }
             Ending::ConversationLost(_) => Outcome::Reviewed(None),
-            other => self.unfinished(site, other)?,
+            other => self.unfinished(step, other)?,
         })
     }
 
-    pub(super) fn survey(&mut self, site: &Site) -> Result<Outcome> {
-        match self.consult(site, &brief::survey_schema(), &site.task.prompt)? {
+    pub(super) fn survey(&mut self, step: &StepContext) -> Result<Outcome> {
+        match self.consult(step, &brief::survey_schema(), &step.task.prompt)? {
             Ending::Completed { structured, .. } => Ok(match listed::<Candidate>(structured, "candidates") {
                 Some(found) => {
                     let tidy = |Candidate { title, detail }| Candidate {
@@ -105,47 +105,47 @@ impl Run<'_> {
                         detail: clip(&detail, 4000),
                     };
                     Outcome::Surveyed(
-                        self.queue.undeclined(site.task, found.into_iter().take(MAX_LISTED).map(tidy).collect())?,
+                        self.queue.undeclined(step.task, found.into_iter().take(MAX_LISTED).map(tidy).collect())?,
                     )
                 }
                 None => Outcome::Crashed(
-                    Error::failed("agent_crashed", say!("The survey gave no list", "調査結果が得られませんでした"))
+                    Error::failed(Code::AgentCrashed, say!("The survey gave no list", "調査結果が得られませんでした"))
                         .caused_by(Cause::Task),
                 ),
             }),
-            other => self.unfinished(site, other),
+            other => self.unfinished(step, other),
         }
     }
 
     /// Asks an agent that can only read, in a new conversation.
-    fn consult(&mut self, site: &Site, schema: &Value, message: &str) -> Result<Ending> {
-        self.furnish(site, site.job.progress.head.as_deref().unwrap_or_default())?;
-        Ok(self.converse(site, Role::Reader { schema }, message)?.ending)
+    fn consult(&mut self, step: &StepContext, schema: &Value, message: &str) -> Result<Ending> {
+        self.check_out(step, step.job.progress.head.as_deref().unwrap_or_default())?;
+        Ok(self.converse(step, Role::Reader { schema }, message)?.ending)
     }
 
     /// Runs an agent to the end of its turn, keeping the log, the usage and the cost up to date.
-    fn converse(&mut self, site: &Site, role: Role, message: &str) -> Result<Report> {
-        let (queue, id, marker, settings) = (self.queue, self.id, self.marker, &site.settings);
+    fn converse(&mut self, step: &StepContext, role: Role, message: &str) -> Result<Report> {
+        let (queue, id, run_id, settings) = (self.queue, self.id, self.run_id, &step.settings);
         let is_author = matches!(role, Role::Author { .. });
         // A reviewer may need the whole repository; an author and a survey stay in the task's folder.
-        let dir = if site.job.progress.step == crate::task::Step::Review {
-            site.workspace.root().to_owned()
+        let dir = if step.job.progress.step == crate::task::Step::Review {
+            step.workspace.root().to_owned()
         } else {
-            site.workspace.dir()
+            step.workspace.dir()
         };
         let patience = Duration::from_secs(settings.agent.silence_minutes * 60);
         let (mut flagged, mut last_news, mut spoke, mut marked) = (false, None, SystemTime::now(), Instant::now());
-        let report = agent::open(settings, marker, &dir).run(role, model(site), message, &mut |signal| {
+        let report = agent::open(settings, run_id, &dir).run(role, model(step), message, &mut |signal| {
             // A write that fails here costs a detail, and the step's outcome will meet the cause.
             let noted = match signal {
-                Signal::Model(model) => queue.note_model(site.task, &model).map(|()| self.journal.look(false)),
+                Signal::Model(model) => queue.note_model(step.task, &model).map(|()| self.journal.look(false)),
                 Signal::Log(line) => {
                     spoke = SystemTime::now();
                     self.journal.line(&line);
                     Ok(())
                 }
                 Signal::Began(session) if is_author => queue
-                    .note(id, marker, None, |progress, _| {
+                    .note(id, run_id, None, |progress, _| {
                         (progress.session, progress.delivered) = (Some(session), true)
                     })
                     .map(drop),
@@ -162,28 +162,28 @@ impl Run<'_> {
                         )
                     });
                     queue
-                        .note(id, marker, event, |progress, now| {
+                        .note(id, run_id, event, |progress, now| {
                             progress.silent_since = flagged.then(|| now - silence.as_secs() as i64)
                         })
                         .map(drop)
                 }
                 Signal::Tick(_) if marked.elapsed() > Duration::from_secs(1) => {
                     marked = Instant::now();
-                    site.workspace.mark_alive()
+                    step.workspace.mark_alive()
                 }
                 Signal::Began(_) | Signal::Tick(_) => Ok(()),
             };
             log::failure("following the agent", noted);
             self.journal.tick()
         })?;
-        let known = if is_author { site.job.progress.spent.session_dollars } else { 0.0 };
+        let known = if is_author { step.job.progress.spent.session_dollars } else { 0.0 };
         let dollars = (report.dollars - known).max(0.0);
         // Events come only on change, so the last one still holds if the model has just answered.
         let answered = matches!(report.ending, Ending::Completed { .. } | Ending::Stopped | Ending::Limit);
         let is_current = answered && spoke.elapsed().is_ok_and(|silence| silence < Duration::from_secs(60));
         queue.note_usage(last_news.filter(|_| is_current), dollars)?;
 
-        queue.note(id, marker, None, |progress, _| {
+        queue.note(id, run_id, None, |progress, _| {
             progress.spent.dollars += dollars;
             progress.spent.session_dollars += if is_author && progress.session.is_some() { dollars } else { 0.0 };
             progress.silent_since = None;
@@ -191,7 +191,7 @@ impl Run<'_> {
         Ok(report)
     }
 
-    fn unfinished(&mut self, site: &Site, ending: Ending) -> Result<Outcome> {
+    fn unfinished(&mut self, step: &StepContext, ending: Ending) -> Result<Outcome> {
         match ending {
             Ending::ConversationLost(why) => Ok(Outcome::ConversationLost(why)),
             Ending::Crashed(why) => Ok(Outcome::Crashed(why)),
@@ -202,8 +202,8 @@ impl Run<'_> {
                     "使用量の上限に達したか、続けると料金がかかります。"
                 );
                 // With no reset time to wait for, trouble's back-off keeps the queue from trying again at once.
-                if !self.queue.gate_is_shut(site.task)? {
-                    return Err(Error::trouble("usage_limit", why).caused_by(Cause::Service));
+                if !self.queue.gate_is_shut(step.task)? {
+                    return Err(Error::trouble(Code::UsageLimit, why).caused_by(Cause::Service));
                 }
                 self.journal.pause = Some(Pause::Because(why));
                 Err(halted())
@@ -213,8 +213,8 @@ impl Run<'_> {
     }
 }
 
-fn model<'a>(site: &'a Site) -> Option<&'a str> {
-    site.job.model_or(&site.settings.agent.model)
+fn model<'a>(step: &'a StepContext) -> Option<&'a str> {
+    step.job.model_or(&step.settings.agent.model)
 }
 
 /// The list in a structured answer; `None` unless all of it has the agreed shape.

@@ -5,9 +5,9 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::run::{Run, Site, halted};
+use super::run::{Run, StepContext, halted};
 use crate::{
-    base::{Cause, Error, Result, Text, clip, duration, log, named},
+    base::{Cause, Code, Error, Result, Text, clip, duration, log, named},
     process::shell::{Ran, Shell},
     say,
     settings::Permissions,
@@ -16,21 +16,21 @@ use crate::{
 };
 
 impl Run<'_> {
-    fn shell(&mut self, site: &Site, sub: &Path, command: &str) -> Result<CheckRun> {
-        let Site { workspace, settings, .. } = site;
-        let confined = settings.agent.permissions == Permissions::Sandbox && settings.folder(site.place).confine;
+    fn shell(&mut self, step: &StepContext, sub: &Path, command: &str) -> Result<CheckRun> {
+        let StepContext { workspace, settings, .. } = step;
+        let confined = settings.agent.permissions == Permissions::Sandbox && settings.folder(step.place).confine;
         let env = workspace::environment(
-            &Place { sub: sub.to_owned(), ..site.place.clone() },
+            &Place { sub: sub.to_owned(), ..step.place.clone() },
             workspace.root(),
             &workspace.scratch(),
         );
         let silence = settings.check.silence_seconds;
-        let (flag_after, limit) = time_limits(usual_seconds(site, command), settings.check.overrun_seconds);
+        let (flag_after, limit) = time_limits(usual_seconds(step, command), settings.check.overrun_seconds);
         let dir = workspace.root().join(sub);
         let shell = Shell {
             dir: &dir,
-            marker: self.marker,
-            access: confined.then_some(&site.access),
+            run_id: self.run_id,
+            access: confined.then_some(&step.access),
             untrusted: true,
             env: &env,
             silence: Duration::from_secs(silence),
@@ -53,7 +53,7 @@ impl Run<'_> {
                         "コマンドが通常の時間を大きく超えて動いています"
                     ),
                 );
-                let noted = self.queue.note(self.id, self.marker, Some(event), |progress, now| {
+                let noted = self.queue.note(self.id, self.run_id, Some(event), |progress, now| {
                     progress.slow_since = Some(now - flag_after.as_secs() as i64)
                 });
                 log::failure("flagging a slow command", noted);
@@ -61,7 +61,7 @@ impl Run<'_> {
             self.journal.tick()
         })?;
         if flagged {
-            self.queue.note(self.id, self.marker, None, |progress, _| progress.slow_since = None)?;
+            self.queue.note(self.id, self.run_id, None, |progress, _| progress.slow_since = None)?;
         }
         match ran {
             Ran::Ended(run)
@@ -77,7 +77,7 @@ impl Run<'_> {
                     "`{command}` was still running after {en} and was ended.",
                     "`{command}` は {ja}たっても終わらないため終了しました。"
                 );
-                Err(Error::failed("check_overran", message).caused_by(suspect(site)).hint(say!(
+                Err(Error::failed(Code::CheckOverran, message).caused_by(suspect(step)).hint(say!(
                     "Make sure that it does not loop or watch files, or raise check.overrun_seconds.",
                     "無限ループやファイル監視になっていないか確認するか、check.overrun_seconds を増やしてください。"
                 )))
@@ -85,7 +85,7 @@ impl Run<'_> {
             Ran::Silent => {
                 let Text { en, ja } = duration(silence as i64);
                 Err(Error::failed(
-                    "check_silent",
+                    Code::CheckSilent,
                     say!(
                         "`{command}` printed nothing for {en} and was ended.",
                         "`{command}` は {ja}出力がなかったため終了しました。"
@@ -95,34 +95,34 @@ impl Run<'_> {
                     "Make sure that it does not wait for input or watch files, or raise check.silence_seconds.",
                     "入力待ちやファイル監視になっていないか確認するか、check.silence_seconds を増やしてください。"
                 ))
-                .caused_by(suspect(site)))
+                .caused_by(suspect(step)))
             }
         }
     }
 
-    pub(super) fn set_up(&mut self, site: &Site) -> Result<()> {
-        let Site { job, place, workspace, .. } = site;
+    pub(super) fn set_up(&mut self, step: &StepContext) -> Result<()> {
+        let StepContext { job, place, workspace, .. } = step;
         if job.round_kind() == Some(RoundKind::Survey) {
             return Ok(());
         }
         let files = &job.progress.evidence.change.files;
         let manifest_changed =
             files.iter().any(|file| detect::MANIFESTS.iter().any(|name| Path::new(&file.path).ends_with(name)));
-        let configured = site.settings.folder(place).setup;
+        let configured = step.settings.folder(place).setup;
         let copy = Place { root: workspace.root().to_owned(), ..Place::clone(place) };
         let command = if configured.is_empty() { detect::setup(&copy, manifest_changed) } else { configured.clone() };
         workspace.ensure_set_up(&command, manifest_changed && job.progress.step == Step::Check, || {
             if command.is_empty() {
                 return Ok(true);
             }
-            let run = self.shell(site, &place.sub, &command)?;
+            let run = self.shell(step, &place.sub, &command)?;
             // A guess may be needless, and a task that broke a manifest hears of it from the check.
             if run.passed() || configured.is_empty() || job.progress.has_change() {
                 return Ok(run.passed());
             }
             let said = clip(run.output.lines().last().unwrap_or_default(), 200);
             Err(Error::failed(
-                "setup_failed",
+                Code::SetupFailed,
                 say!(
                     "The set-up command `{command}` failed: {said}",
                     "セットアップ `{command}` が失敗しました: {said}"
@@ -136,34 +136,34 @@ impl Run<'_> {
         })
     }
 
-    fn run_check(&mut self, site: &Site) -> Result<Option<CheckRun>> {
-        let Some(command) = &site.job.check else { return Ok(None) };
-        self.test(site, &site.place.sub, command).map(Some)
+    fn run_check(&mut self, step: &StepContext) -> Result<Option<CheckRun>> {
+        let Some(command) = &step.job.check else { return Ok(None) };
+        self.test(step, &step.place.sub, command).map(Some)
     }
 
     /// A command that cannot run at all says nothing about the code, so that is an error and not a failed run.
-    fn test(&mut self, site: &Site, sub: &Path, command: &str) -> Result<CheckRun> {
-        let run = self.shell(site, sub, command)?;
+    fn test(&mut self, step: &StepContext, sub: &Path, command: &str) -> Result<CheckRun> {
+        let run = self.shell(step, sub, command)?;
         match run.could_not_start().map(|said| clip(said.trim(), 200)) {
             Some(said) => Err(Error::failed(
-                "check_cannot_run",
+                Code::CheckCannotRun,
                 say!("The check `{command}` cannot run: {said}", "チェック `{command}` を実行できません: {said}"),
             )
             .hint(say!(
                 "Correct the check or install what it needs, then requeue.",
                 "チェックを直すか、必要なものを入れてからキューに戻してください。"
             ))
-            .caused_by(suspect(site))),
+            .caused_by(suspect(step))),
             None => Ok(run),
         }
     }
 
-    pub(super) fn baseline(&mut self, site: &Site) -> Result<Option<CheckRun>> {
-        let (baseline, missing) = (self.run_check(site)?, site.workspace.empty_submodules());
+    pub(super) fn baseline(&mut self, step: &StepContext) -> Result<Option<CheckRun>> {
+        let (baseline, missing) = (self.run_check(step)?, step.workspace.empty_submodules());
         if baseline.as_ref().is_some_and(|run| !run.passed()) && !missing.is_empty() {
             let names = named(&missing);
             return Err(Error::failed(
-                "no_submodule",
+                Code::NoSubmodule,
                 say!(
                     "The check fails, and the submodule {names} is not checked out.",
                     "チェックが失敗し、サブモジュール {names} が取得されていません。"
@@ -178,44 +178,44 @@ impl Run<'_> {
         Ok(baseline)
     }
 
-    pub(super) fn check(&mut self, site: &Site) -> Result<Outcome> {
-        self.furnish(site, site.job.progress.head.as_deref().unwrap_or_default())?;
-        site.workspace.mark_start()?;
-        let Some(run) = self.run_check(site)? else { return Ok(Outcome::Unchecked) };
+    pub(super) fn check(&mut self, step: &StepContext) -> Result<Outcome> {
+        self.check_out(step, step.job.progress.head.as_deref().unwrap_or_default())?;
+        step.workspace.mark_start()?;
+        let Some(run) = self.run_check(step)? else { return Ok(Outcome::Unchecked) };
         // What the check writes by itself is its output, and no work of the agent's.
-        let mut left_out = site.job.progress.evidence.left_out.clone();
+        let mut left_out = step.job.progress.evidence.left_out.clone();
         if let Some(left_out) = &mut left_out {
-            left_out.files.retain(|file| !site.workspace.was_written(Path::new(file)));
+            left_out.files.retain(|file| !step.workspace.was_written(Path::new(file)));
         }
         let left_out = left_out.filter(|left_out| !left_out.files.is_empty());
-        if left_out != site.job.progress.evidence.left_out {
+        if left_out != step.job.progress.evidence.left_out {
             self.queue
-                .note(self.id, self.marker, None, |progress, _| progress.evidence.left_out.clone_from(&left_out))?;
+                .note(self.id, self.run_id, None, |progress, _| progress.evidence.left_out.clone_from(&left_out))?;
         }
         // A check that formats, generates or locks has passed on files of its own making, so those must land too.
-        let progress = &site.job.progress;
-        if run.passed() && progress.has_change() && !site.job.in_place() {
+        let progress = &step.job.progress;
+        if run.passed() && progress.has_change() && !step.job.in_place() {
             let base = progress.base.clone().unwrap_or_default();
-            if let Some(head) = site.workspace.save_tracked(&base)?.filter(|head| Some(head) != progress.head.as_ref())
+            if let Some(head) = step.workspace.save_tracked(&base)?.filter(|head| Some(head) != progress.head.as_ref())
             {
                 self.journal.line("What the check or the set-up did to tracked files is now part of the change.");
-                self.store(site, base, head, left_out)?;
+                self.store(step, base, head, left_out)?;
             }
         }
         Ok(Outcome::Checked(run))
     }
 
     /// The app, other than a round's own target, that fails its tests.
-    pub(super) fn broken_neighbour(&mut self, site: &Site, own: Option<&CheckRun>) -> Result<Option<Suite>> {
-        let Some(round) = &site.job.round else { return Ok(None) };
+    pub(super) fn broken_neighbour(&mut self, step: &StepContext, own: Option<&CheckRun>) -> Result<Option<Suite>> {
+        let Some(round) = &step.job.round else { return Ok(None) };
         let whole = round.suite.clone().map(|command| Suite { sub: Default::default(), command });
         if let Some(whole) = &whole
-            && self.test(site, &whole.sub, &whole.command)?.passed()
+            && self.test(step, &whole.sub, &whole.command)?.passed()
         {
             return Ok(None);
         }
         for neighbour in &round.neighbours {
-            if !self.test(site, &neighbour.sub, &neighbour.command)?.passed() {
+            if !self.test(step, &neighbour.sub, &neighbour.command)?.passed() {
                 return Ok(Some(neighbour.clone()));
             }
         }
@@ -225,15 +225,15 @@ impl Run<'_> {
 }
 
 /// A command that fails on the agent's code says nothing about the repository.
-fn suspect(site: &Site) -> Cause {
-    if site.job.progress.has_change() { Cause::Task } else { Cause::Repository }
+fn suspect(step: &StepContext) -> Cause {
+    if step.job.progress.has_change() { Cause::Task } else { Cause::Repository }
 }
 
 /// How long the task's check took when it last passed.
-fn usual_seconds(site: &Site, command: &str) -> Option<u64> {
-    let evidence = &site.job.progress.evidence;
+fn usual_seconds(step: &StepContext, command: &str) -> Option<u64> {
+    let evidence = &step.job.progress.evidence;
     let passed = [&evidence.baseline, &evidence.check].into_iter().flatten().filter(|run| run.passed());
-    passed.map(|run| run.seconds.unsigned_abs()).max().filter(|_| site.job.check.as_deref() == Some(command))
+    passed.map(|run| run.seconds.unsigned_abs()).max().filter(|_| step.job.check.as_deref() == Some(command))
 }
 
 /// When a command that keeps printing is flagged, and when it is ended. A first run may have a cold build to do.

@@ -22,7 +22,7 @@ const LOOK_EVERY: Duration = Duration::from_millis(250);
 pub struct Journal<'a> {
     pub queue: &'a Queue,
     pub id: TaskId,
-    pub marker: &'a str,
+    pub run_id: &'a str,
     stop: &'a AtomicBool,
     unwritten: String,
     flushed: Instant,
@@ -32,11 +32,11 @@ pub struct Journal<'a> {
 }
 
 impl<'a> Journal<'a> {
-    pub fn new(queue: &'a Queue, id: TaskId, marker: &'a str, stop: &'a AtomicBool) -> Self {
+    pub fn new(queue: &'a Queue, id: TaskId, run_id: &'a str, stop: &'a AtomicBool) -> Self {
         Self {
             queue,
             id,
-            marker,
+            run_id,
             stop,
             unwritten: String::new(),
             flushed: Instant::now(),
@@ -65,7 +65,7 @@ impl<'a> Journal<'a> {
             chunks.push(chunk);
             rest = after;
         }
-        let written = chunks.is_empty() || self.queue.append_log(self.id, self.marker, &chunks).is_ok();
+        let written = chunks.is_empty() || self.queue.append_log(self.id, self.run_id, &chunks).is_ok();
         if written || self.unwritten.len() > FLUSH_BYTES {
             self.unwritten.clear();
         }
@@ -80,7 +80,7 @@ impl<'a> Journal<'a> {
             .load(Ordering::Relaxed)
             .then(|| Pause::Because(say!("offpeak was stopped.", "offpeak が停止されました。")));
         self.pause =
-            self.pause.take().or(stopping).or_else(|| self.queue.pause(self.id, self.marker, starting).ok()?);
+            self.pause.take().or(stopping).or_else(|| self.queue.pause(self.id, self.run_id, starting).ok()?);
     }
 
     /// To be called often while a process runs.

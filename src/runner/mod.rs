@@ -4,9 +4,9 @@
 //! is free has been abandoned, and the next to take the lock puts it in order.
 
 mod agents;
-pub mod chores;
 mod commands;
 mod journal;
+pub mod maintenance;
 mod run;
 pub mod supervise;
 
@@ -21,7 +21,7 @@ use std::{
 use self::run::Run;
 use crate::{
     agent::{self, Ending},
-    base::{HOUR, Result, Time, lock, log},
+    base::{Code, HOUR, Result, Time, lock, log},
     process::{awake::Awake, sweep},
     queue::{Ask, Queue, RUNNER_LOCK, Turn},
     settings::random_token,
@@ -38,7 +38,7 @@ pub struct Runner {
     queue: Arc<Queue>,
     /// Set to make a run pause and the loops end.
     stop: Arc<AtomicBool>,
-    /// The marker of the run under way.
+    /// The run id of the run under way.
     current: Arc<Mutex<Option<String>>>,
     /// Set once that run's processes have been ended for want of the database.
     cut_off: Arc<AtomicBool>,
@@ -72,7 +72,7 @@ impl Runner {
                 Ok(false) => complaint = None,
                 Err(error) => {
                     if complaint.as_ref() != Some(&error) {
-                        tracing::error!(code = error.code, "running the queue: {error}");
+                        tracing::error!(code = %error.code, "running the queue: {error}");
                     }
                     log::failure("noting trouble", self.queue.note_trouble(&error));
                     complaint = Some(error);
@@ -99,7 +99,7 @@ impl Runner {
             }
         }
         let Some(_lock) = self.queue.home.try_lock(RUNNER_LOCK)? else { return Ok(false) };
-        let recovered = put_in_order(&self.queue)?;
+        let recovered = recover_abandoned(&self.queue)?;
         match turn {
             _ if recovered => {}
             Turn::Start(id) => return self.start(id),
@@ -114,25 +114,25 @@ impl Runner {
     }
 
     fn start(&mut self, id: TaskId) -> Result<bool> {
-        let marker = random_token();
-        if self.queue.start(id, &marker)?.is_none() {
+        let run_id = random_token();
+        if self.queue.start(id, &run_id)?.is_none() {
             return Ok(false);
         }
         tracing::info!(task = %id, "a run begins");
         self.stay_awake(Some(0));
         self.cut_off.store(false, Ordering::SeqCst);
-        *lock(&self.current) = Some(marker.clone());
-        let result = Run::new(&self.queue, id, &marker, &self.stop).execute(&self.cut_off);
+        *lock(&self.current) = Some(run_id.clone());
+        let result = Run::new(&self.queue, id, &run_id, &self.stop).execute(&self.cut_off);
         *lock(&self.current) = None;
         match result {
-            Err(error) if error.code != "superseded" => Err(error),
+            Err(error) if error.code != Code::Superseded => Err(error),
             _ => Ok(true),
         }
     }
 
     fn ask(&self, ask: Ask) -> Result<()> {
-        let (settings, marker) = (self.queue.settings(), random_token());
-        let agent = agent::open(&settings, &marker, &self.queue.home.work);
+        let (settings, run_id) = (self.queue.settings(), random_token());
+        let agent = agent::open(&settings, &run_id, &self.queue.home.work);
         if ask == Ask::Probe {
             return self.queue.note_probe(agent.probe());
         }
@@ -170,10 +170,10 @@ impl Runner {
             loop {
                 std::thread::sleep(Duration::from_millis(500));
                 let lapsing = lock(&confirmed).elapsed().is_ok_and(|silence| silence > lease(queue) / 2);
-                let marker = lock(&current).clone().filter(|_| lapsing);
-                if let Some(marker) = marker {
+                let run_id = lock(&current).clone().filter(|_| lapsing);
+                if let Some(run_id) = run_id {
                     cut_off.store(true, Ordering::SeqCst);
-                    sweep(&marker, None);
+                    sweep(&run_id, None);
                 }
             }
         });
@@ -182,20 +182,20 @@ impl Runner {
 
 /// Puts in order what a dead process left, unless a live one is running a task.
 pub fn recover(queue: &Queue) -> Result<()> {
-    queue.home.try_lock(RUNNER_LOCK)?.map_or(Ok(()), |_lock| put_in_order(queue).map(drop))
+    queue.home.try_lock(RUNNER_LOCK)?.map_or(Ok(()), |_lock| recover_abandoned(queue).map(drop))
 }
 
 /// Ends the survivors of abandoned runs, saves their work and requeues them. Returns whether there were any.
-fn put_in_order(queue: &Queue) -> Result<bool> {
+fn recover_abandoned(queue: &Queue) -> Result<bool> {
     let abandoned = queue.abandoned()?;
     for task in &abandoned {
         task.progress()
             .iter()
             .filter_map(|progress| progress.lease.as_ref())
-            .for_each(|lease| sweep(&lease.marker, None));
-        let marker = random_token();
-        queue.adopt(task.id, &marker)?;
-        Run::new(queue, task.id, &marker, &AtomicBool::new(false)).recover()?;
+            .for_each(|lease| sweep(&lease.run_id, None));
+        let run_id = random_token();
+        queue.adopt(task.id, &run_id)?;
+        Run::new(queue, task.id, &run_id, &AtomicBool::new(false)).recover()?;
     }
     Ok(!abandoned.is_empty())
 }

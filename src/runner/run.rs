@@ -7,8 +7,11 @@ use std::sync::{
 
 use super::journal::Journal;
 use crate::{
-    base::{Cause, Error, Kind, Result, named, panics},
-    process::{Reaper, confine, confine::Access},
+    base::{Cause, Code, Error, Kind, Result, named, panics},
+    process::{
+        Reaper,
+        confine::{self, Access},
+    },
     queue::{Pause, Queue},
     say,
     settings::{Permissions, Settings},
@@ -19,14 +22,14 @@ use crate::{
 pub struct Run<'a> {
     pub queue: &'a Queue,
     pub id: TaskId,
-    pub marker: &'a str,
+    pub run_id: &'a str,
     pub journal: Journal<'a>,
     /// The commit that the working copy holds untouched, if any.
     pub clean_at: Option<String>,
 }
 
 /// Where a step works, and with what.
-pub struct Site<'a> {
+pub struct StepContext<'a> {
     pub task: &'a Task,
     pub job: &'a Job,
     pub place: &'a Place,
@@ -37,29 +40,29 @@ pub struct Site<'a> {
 
 /// The error with which a step gives up because the run has to stop; the journal knows why.
 pub fn halted() -> Error {
-    Error::conflict("halted", say!("Stopped.", "停止しました。"))
+    Error::conflict(Code::Halted, say!("Stopped.", "停止しました。"))
 }
 
 impl<'a> Run<'a> {
-    pub fn new(queue: &'a Queue, id: TaskId, marker: &'a str, stop: &'a AtomicBool) -> Self {
-        Self { queue, id, marker, journal: Journal::new(queue, id, marker, stop), clean_at: None }
+    pub fn new(queue: &'a Queue, id: TaskId, run_id: &'a str, stop: &'a AtomicBool) -> Self {
+        Self { queue, id, run_id, journal: Journal::new(queue, id, run_id, stop), clean_at: None }
     }
 
     /// Returns when the task no longer runs. After an error, the next turn finds the task abandoned.
     /// A step whose processes were `cut_off` from outside says nothing about the task, and is done again.
     pub fn execute(mut self, cut_off: &AtomicBool) -> Result<()> {
-        let result = Reaper::post(self.marker).and_then(|_reaper| panics::catch(|| self.steps(cut_off)).flatten());
+        let result = Reaper::post(self.run_id).and_then(|_reaper| panics::catch(|| self.steps(cut_off)).flatten());
         let outcome = match (result, self.journal.pause.take()) {
             (Ok(()), _) => return Ok(()),
-            (Err(error), _) if error.code == "superseded" => return Err(error),
-            (Err(error), Some(Pause::Because(why))) if error.code == "halted" => Outcome::Paused(why),
-            (Err(error), _) if error.code == "halted" || cut_off.load(Ordering::SeqCst) => Outcome::Interrupted,
+            (Err(error), _) if error.code == Code::Superseded => return Err(error),
+            (Err(error), Some(Pause::Because(why))) if error.code == Code::Halted => Outcome::Paused(why),
+            (Err(error), _) if error.code == Code::Halted || cut_off.load(Ordering::SeqCst) => Outcome::Interrupted,
             (Err(error), _) => Outcome::Failed(error),
         };
         match &outcome {
             Outcome::Paused(why) => self.journal.heading(&format!("Stopped: {why}")),
             Outcome::Failed(error) => {
-                tracing::warn!(task = %self.id, code = error.code, "a run has stopped");
+                tracing::warn!(task = %self.id, code = %error.code, "a run has stopped");
                 self.journal.heading(&format!("Stopped: {error}"));
             }
             _ => {}
@@ -74,7 +77,7 @@ impl<'a> Run<'a> {
             match self.rescue(&task) {
                 Err(error) if error.kind == Kind::Trouble => return Err(error),
                 Err(error) => {
-                    self.queue.note(self.id, self.marker, None, |progress, _| progress.unsaved = false)?;
+                    self.queue.note(self.id, self.run_id, None, |progress, _| progress.unsaved = false)?;
                     return self.report(Outcome::Failed(error.caused_by(Cause::Task))).map(drop);
                 }
                 Ok(()) => {}
@@ -82,7 +85,7 @@ impl<'a> Run<'a> {
         }
         // A landing that was cut short is seen through, so that no one decides on a task that may have landed.
         let landing = task.progress().is_some_and(|progress| progress.pending.is_some());
-        if landing && self.queue.land(self.id, self.marker)?.expect_lease(self.marker).is_err() {
+        if landing && self.queue.land(self.id, self.run_id)?.expect_lease(self.run_id).is_err() {
             return Ok(());
         }
         self.report(Outcome::Interrupted).map(drop)
@@ -90,13 +93,13 @@ impl<'a> Run<'a> {
 
     fn report(&mut self, outcome: Outcome) -> Result<Task> {
         self.journal.flush();
-        self.queue.report(self.id, self.marker, outcome)
+        self.queue.report(self.id, self.run_id, outcome)
     }
 
     /// Saves unsaved work, or else puts its files where nothing will clean them away.
     fn rescue(&mut self, task: &Task) -> Result<()> {
         let (place, workspace) = self.workspace(task)?;
-        let save = || workspace.unlock().and_then(|()| self.save(&self.site(task, &place, &workspace)?));
+        let save = || workspace.unlock().and_then(|()| self.save(&self.step_context(task, &place, &workspace)?));
         match panics::catch(save).flatten() {
             Err(error) if error.kind != Kind::Trouble => {
                 let files = workspace.set_aside(self.id)?;
@@ -117,10 +120,10 @@ impl<'a> Run<'a> {
         Ok((place, workspace))
     }
 
-    fn site<'s>(&self, task: &'s Task, place: &'s Place, workspace: &'s Workspace) -> Result<Site<'s>> {
+    fn step_context<'s>(&self, task: &'s Task, place: &'s Place, workspace: &'s Workspace) -> Result<StepContext<'s>> {
         let settings = self.queue.settings();
         let access = self.queue.access(&settings, place, workspace.root(), &workspace.scratch());
-        Ok(Site { task, job: task.job.as_deref().ok_or_else(halted)?, place, workspace, settings, access })
+        Ok(StepContext { task, job: task.job.as_deref().ok_or_else(halted)?, place, workspace, settings, access })
     }
 
     fn steps(&mut self, cut_off: &AtomicBool) -> Result<()> {
@@ -136,9 +139,9 @@ impl<'a> Run<'a> {
         workspace.occupy(&format!("{} {}", task.title, task.prompt))?;
         // A run that began with a check or a landing has not been through the gate.
         let mut admitted = task.progress().is_some_and(|progress| progress.needs_quota());
-        while task.expect_lease(self.marker).is_ok() {
-            let site = self.site(&task, &place, &workspace)?;
-            let progress = &site.job.progress;
+        while task.expect_lease(self.run_id).is_ok() {
+            let step = self.step_context(&task, &place, &workspace)?;
+            let progress = &step.job.progress;
             self.journal.look(!admitted && progress.needs_quota());
             admitted |= progress.needs_quota();
             if self.journal.pause.is_some() || task.state != State::Running {
@@ -146,14 +149,14 @@ impl<'a> Run<'a> {
             }
             self.journal.heading(&progress.phase().en);
             let outcome = match progress.step {
-                Step::Prepare => self.prepare(&site)?,
-                Step::Work if site.job.round_kind() == Some(RoundKind::Survey) => self.survey(&site)?,
-                Step::Work => self.work(&site)?,
-                Step::Check => self.check(&site)?,
-                Step::Review => self.review(&site)?,
+                Step::Prepare => self.prepare(&step)?,
+                Step::Work if step.job.round_kind() == Some(RoundKind::Survey) => self.survey(&step)?,
+                Step::Work => self.work(&step)?,
+                Step::Check => self.check(&step)?,
+                Step::Review => self.review(&step)?,
                 Step::Land => {
                     self.journal.flush();
-                    task = self.queue.land(self.id, self.marker)?;
+                    task = self.queue.land(self.id, self.run_id)?;
                     continue;
                 }
             };
@@ -165,8 +168,8 @@ impl<'a> Run<'a> {
         Ok(())
     }
 
-    fn prepare(&mut self, site: &Site) -> Result<Outcome> {
-        let Site { job, place, workspace, .. } = site;
+    fn prepare(&mut self, step: &StepContext) -> Result<Outcome> {
+        let StepContext { job, place, workspace, .. } = step;
         let base = if job.in_place() {
             workspace::expect_manageable(&place.root, &self.queue.home.user)?;
             workspace.snapshot()?
@@ -175,48 +178,48 @@ impl<'a> Run<'a> {
             workspace.obtain(&tip).map(|()| tip)?
         };
         workspace.keep(self.id, &base)?;
-        self.furnish(site, &base)?;
-        let baseline = self.baseline(site)?;
-        Ok(match self.broken_neighbour(site, baseline.as_ref())? {
+        self.check_out(step, &base)?;
+        let baseline = self.baseline(step)?;
+        Ok(match self.broken_neighbour(step, baseline.as_ref())? {
             Some(suite) => Outcome::FoundationBroken(suite),
             None => Outcome::Prepared { base, baseline },
         })
     }
 
     /// Makes the working copy hold exactly `head`, ready to run. The person's own folder is left as it is.
-    pub fn furnish(&mut self, site: &Site, head: &str) -> Result<()> {
-        if site.job.in_place() || self.clean_at.as_deref() == Some(head) {
+    pub fn check_out(&mut self, step: &StepContext, head: &str) -> Result<()> {
+        if step.job.in_place() || self.clean_at.as_deref() == Some(head) {
             return Ok(());
         }
-        for note in site.workspace.check_out(self.id, head)? {
-            if site.job.progress.step == Step::Prepare {
+        for note in step.workspace.check_out(self.id, head)? {
+            if step.job.progress.step == Step::Prepare {
                 self.journal.line(&note);
             }
         }
-        self.set_up(site)?;
+        self.set_up(step)?;
         self.clean_at = Some(head.to_owned());
         Ok(())
     }
 
     /// Commits the workspace to the task's branch and stores what changed.
-    pub fn save(&mut self, site: &Site) -> Result<Task> {
+    pub fn save(&mut self, step: &StepContext) -> Result<Task> {
         let base = self.queue.task(self.id)?.progress().and_then(|progress| progress.base.clone()).unwrap_or_default();
-        let (head, Kept { work, output }) = site.workspace.save(self.id, &base)?;
-        let folder = site.workspace.kept_folder(self.id);
+        let (head, Kept { work, output }) = step.workspace.save(self.id, &base)?;
+        let folder = step.workspace.kept_folder(self.id);
         if !output.is_empty() {
             let (files, folder) = (named(&output), folder.display());
             self.journal.line(&format!("Ignored, and taken for build output: {files}. Copies are in {folder}"));
         }
         let left_out = (!work.is_empty()).then_some(LeftOut { files: work, folder });
-        self.store(site, base, head, left_out)
+        self.store(step, base, head, left_out)
     }
 
-    pub fn store(&mut self, site: &Site, base: String, head: String, left_out: Option<LeftOut>) -> Result<Task> {
-        site.workspace.keep(self.id, &head)?;
+    pub fn store(&mut self, step: &StepContext, base: String, head: String, left_out: Option<LeftOut>) -> Result<Task> {
+        step.workspace.keep(self.id, &head)?;
         self.queue.save_work(
             self.id,
-            self.marker,
-            site.workspace.describe(base, head, site.job.check.as_deref())?,
+            self.run_id,
+            step.workspace.describe(base, head, step.job.check.as_deref())?,
             left_out,
         )
     }

@@ -154,7 +154,7 @@ impl Hold {
         if gives_up && self.failures == UNEXPLAINED_TRIES {
             self.reported = false;
         }
-        self.reason = Reason::new(error.code, text);
+        self.reason = Reason::new(error.code.as_str(), text);
         self.retry_at = (!gives_up).then(|| now + (FIRST_WAIT << self.failures.min(6)).min(LONGEST_WAIT));
         self.failures = self.failures.saturating_add(1);
         self.since = now;
@@ -174,7 +174,7 @@ impl Troubles {
         // The latest error of a scope is the one to tell.
         if let Some(old) = self.take(|old| old.scope == hold.scope && old.met_by.is_empty()) {
             hold.failures = old.failures;
-            hold.reported = old.reported && old.reason.code == error.code;
+            hold.reported = old.reported && old.reason.code == error.code.as_str();
         }
         hold.renew(error, now);
         self.add(hold, now);
@@ -307,7 +307,8 @@ mod tests {
     }
 
     fn unknown(request: u32) -> Error {
-        Error::failed("agent_crashed", Text::verbatim(format!("418 teapot, req_{request}"))).caused_by(Cause::Service)
+        Error::failed(Code::AgentCrashed, Text::verbatim(format!("418 teapot, req_{request}")))
+            .caused_by(Cause::Service)
     }
 
     fn held(troubles: &Troubles, subject: &Subject, now: Time) -> bool {
@@ -344,7 +345,7 @@ mod tests {
     #[test]
     fn trouble_that_costs_quota_to_try_waits_for_a_person() {
         let (mut troubles, subject) = (Troubles::default(), task(1, "a", "opus"));
-        troubles.blame(&Error::trouble("no_sandbox", Text::default()).with_cost(), &subject, Step::Work, false, 0);
+        troubles.blame(&Error::trouble(Code::NoSandbox, Text::default()).with_cost(), &subject, Step::Work, false, 0);
         assert!(held(&troubles, &task(2, "b", "haiku"), 30 * DAY));
     }
 }

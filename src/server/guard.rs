@@ -12,7 +12,7 @@ use axum::{
 use super::peer::Peer;
 use crate::{
     api::{self, Refusal, blocking, header_text, lang_of},
-    base::{Error, Text, is_loopback_host},
+    base::{Code, Error, Result, Text, is_loopback_host},
     queue::{Caller, Queue},
     say, web,
 };
@@ -63,7 +63,8 @@ pub async fn guard(
             (StatusCode::UNAUTHORIZED, web::unpaired(lang_of(request.headers()))).into_response()
         }
         Err((status, why)) => {
-            let mut response = Refusal(Error::forbidden("refused", why), lang_of(request.headers())).into_response();
+            let mut response =
+                Refusal(Error::forbidden(Code::Refused, why), lang_of(request.headers())).into_response();
             *response.status_mut() = status;
             if status == StatusCode::SERVICE_UNAVAILABLE {
                 response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));

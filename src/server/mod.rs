@@ -21,10 +21,10 @@ use tower_http::compression::{CompressionLayer, CompressionLevel};
 use self::peer::Peer;
 use crate::{
     api,
-    base::{Error, Result, limits, log, panics},
+    base::{Code, Error, Result, limits, log, panics},
     mcp, notify, pull,
     queue::{DAEMON_LOCK, LANDING_LOCK, Queue},
-    runner::{Runner, chores, supervise},
+    runner::{Runner, maintenance, supervise},
     say, web,
 };
 
@@ -56,7 +56,7 @@ pub fn serve(queue: &Arc<Queue>, port: Option<u16>, ready: impl FnOnce() -> Resu
         servers.spawn(axum::serve(tokio::net::TcpListener::from_std(listener)?, app.clone()).into_future());
     }
     supervise::spawn(queue, |queue| queue.listen());
-    supervise::spawn(queue, |queue| chores::serve(queue));
+    supervise::spawn(queue, |queue| maintenance::serve(queue));
     for channel in notify::Channel::ALL {
         supervise::spawn(queue, |queue| notify::serve(queue, *channel));
     }
@@ -94,7 +94,7 @@ fn routes(queue: &Arc<Queue>) -> Router {
 fn listen(bind: &str, port: u16) -> Result<Vec<TcpListener>> {
     let refused = |port: u16, error: io::Error| match error.kind() {
         io::ErrorKind::AddrInUse => Error::conflict(
-            "port_in_use",
+            Code::PortInUse,
             say!("Port {port} is in use by another program.", "ポート {port} は別のプログラムが使用中です。"),
         )
         .hint(say!(
@@ -102,7 +102,7 @@ fn listen(bind: &str, port: u16) -> Result<Vec<TcpListener>> {
             "そのプログラムを止めるか、offpeak serve --port N で別のポートを指定してください。"
         )),
         _ => Error::invalid(
-            "cannot_listen",
+            Code::CannotListen,
             say!(
                 "Cannot listen on {bind}, port {port}: {error}.",
                 "{bind} のポート {port} で待ち受けできません: {error}。"

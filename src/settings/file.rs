@@ -11,7 +11,7 @@ use super::{
     replace_file,
 };
 use crate::{
-    base::{Error, Result, Text, clip, typed},
+    base::{Code, Error, Result, Text, clip, typed},
     say,
 };
 
@@ -25,12 +25,11 @@ fn document(home: &Home) -> Result<DocumentMut> {
         // Only the line's number: the line itself may hold a password.
         let line = error.span().map_or(1, |span| text[..span.start].matches('\n').count() + 1);
         let cause = error.message().trim().replace('\n', "; ");
-        Error::invalid("bad_settings", say!("{name}, line {line}: {cause}.", "{name} の {line} 行目: {cause}。")).hint(
-            say!(
+        Error::invalid(Code::BadSettings, say!("{name}, line {line}: {cause}.", "{name} の {line} 行目: {cause}。"))
+            .hint(say!(
                 "Correct that line. Text needs straight double quotes, as in hours = \"22:00-07:00\".",
                 "その行を直してください。文字列は hours = \"22:00-07:00\" のように半角の引用符で囲みます。"
-            ),
-        )
+            ))
     })
 }
 
@@ -49,7 +48,7 @@ pub fn read(home: &Home) -> Result<(Value, Option<Error>)> {
             "Correct it in {name}, or with offpeak config set.",
             "{name} か offpeak config set で直してください。"
         );
-        Error::invalid("bad_settings", problem.message.clone()).hint(fix)
+        Error::invalid(Code::BadSettings, problem.message.clone()).hint(fix)
     });
     Ok((values, problem))
 }
@@ -117,7 +116,7 @@ pub fn checked(key: &Key, typed: &str) -> Result<Value> {
         let (name, typed) =
             (key.name, if matches!(key.shape, Shape::Url(_)) { MASK.to_owned() } else { clip(typed, 40) });
         Error::invalid(
-            "bad_setting",
+            Code::BadSetting,
             say!(
                 "{name} cannot be \"{typed}\"; it takes {en}.",
                 "{name} に「{typed}」は使えません。指定できる値: {ja}。"
@@ -136,7 +135,7 @@ pub fn known(path: &[&str]) -> Result<&'static Key> {
             .map_or("", |key| key.name)
             .replace('*', "PATH");
         Error::invalid(
-            "unknown_setting",
+            Code::UnknownSetting,
             say!(
                 "There is no setting {name}. Did you mean {near}?",
                 "{name} という設定はありません。{near} ではありませんか？"

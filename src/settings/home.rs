@@ -10,7 +10,7 @@ use std::{
 use etcetera::BaseStrategy;
 
 use crate::{
-    base::{Error, Result},
+    base::{Code, Error, Result},
     say,
 };
 
@@ -68,7 +68,7 @@ impl Home {
 
     fn folders() -> Result<impl BaseStrategy> {
         etcetera::choose_base_strategy().map_err(|_| {
-            Error::trouble("no_home", say!("The home folder is unknown.", "ホームフォルダが分かりません。"))
+            Error::trouble(Code::NoHome, say!("The home folder is unknown.", "ホームフォルダが分かりません。"))
                 .hint(say!("Set HOME.", "HOME を設定してください。"))
         })
     }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::{
-    base::{Text, clip, typed},
+    base::{Result, Text, clip, typed},
     quota::Hours,
     say,
 };

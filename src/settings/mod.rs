@@ -17,7 +17,7 @@ use serde_json::Value;
 pub use self::home::{Home, random_token, replace_file};
 use self::keys::{KEYS, Key, MASK};
 use crate::{
-    base::{Error, Lang, Result},
+    base::{Code, Error, Lang, Result},
     keywords,
     quota::Limits,
     task::{Place, Policy},
@@ -174,7 +174,7 @@ impl Settings {
             match typed {
                 Some(typed) if typed.contains(MASK) && matches!(key.clone()?.shape, keys::Shape::Url(_)) => {
                     return Err(Error::invalid(
-                        "masked_value",
+                        Code::MaskedValue,
                         crate::say!(
                             "Part of {name} is hidden by {MASK}.",
                             "{name} の一部が {MASK} で隠されたままです。"

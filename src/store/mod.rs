@@ -3,11 +3,11 @@
 //! A change is one durable transaction that also appends to the event log. Writers take turns, so a rule that
 //! reads several rows (cycles, checkpoints, one run at a time) holds without further locks.
 
-mod bell;
+mod change_signal;
 mod events;
-mod lines;
 mod postgres;
 mod projects;
+mod queries;
 mod records;
 mod schema;
 mod search;
@@ -27,7 +27,7 @@ use tokio::sync::watch;
 
 pub use self::{
     events::Entry,
-    lines::Obstacles,
+    queries::Exclusions,
     records::Record,
     tasks::{Among, Lane},
     texts::LogPart,
@@ -41,9 +41,6 @@ use crate::{
     base::{Result, Time, lock},
     task::{ProjectId, State},
 };
-
-/// The code of an error that is over as soon as the server answers again.
-pub const CONNECTION_LOST: &str = "database_lost";
 
 const IDLE_READERS: usize = 3;
 
@@ -189,7 +186,9 @@ impl Store {
         loop {
             let heard = || self.announce();
             let _ = match &self.location {
-                Location::Sqlite(path) => bell::listen(&bell::beside(path), &heard).map_err(Into::into),
+                Location::Sqlite(path) => {
+                    change_signal::listen(&change_signal::beside(path), &heard).map_err(Into::into)
+                }
                 Location::Postgres(url) => Postgres::open(url).and_then(|db| db.listen(&heard)),
             };
             // Until listening works again, looking every second stands in for it.

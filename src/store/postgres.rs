@@ -12,12 +12,11 @@ use tokio_postgres::{
 };
 
 use super::{
-    CONNECTION_LOST,
     schema::{self, Dialect},
     sql::{Connection, Row, Value},
 };
 use crate::{
-    base::{Error, Result, Time},
+    base::{Code, Error, Result, Time},
     say,
 };
 
@@ -98,7 +97,7 @@ impl Postgres {
             let runtime = self.runtime.as_ref().expect("kept until drop");
             match runtime.block_on(async { tokio::time::timeout(PATIENCE, self.notices.recv()).await }) {
                 Ok(Some(())) => heard(),
-                Ok(None) => return Err(unusable(CONNECTION_LOST, &"connection closed")),
+                Ok(None) => return Err(unusable(Code::DatabaseLost, &"connection closed")),
                 Err(_) => self.batch("SELECT 1")?,
             }
         }
@@ -193,7 +192,7 @@ impl Drop for Postgres {
 fn configure(url: &str) -> Result<(Config, tokio_postgres_rustls::MakeRustlsConnect)> {
     let invalid = |cause: &dyn std::fmt::Display| {
         Error::invalid(
-            "bad_database_url",
+            Code::BadDatabaseUrl,
             say!("database_url is not usable: {cause}.", "database_url が正しくありません: {cause}。"),
         )
         .hint(say!(
@@ -259,15 +258,15 @@ impl From<tokio_postgres::Error> for Error {
             || source.is_some_and(|cause| cause.is::<std::io::Error>())
             || error.code().is_some_and(|state| ["08", "57P"].iter().any(|class| state.code().starts_with(class)));
         let cause = source.map_or_else(|| error.to_string(), |cause| format!("{error}: {cause}"));
-        unusable(if is_lost { CONNECTION_LOST } else { "database" }, &cause)
+        unusable(if is_lost { Code::DatabaseLost } else { Code::Database }, &cause).with_source(error)
     }
 }
 
 fn timed_out() -> Error {
-    unusable("database", &"timed out")
+    unusable(Code::Database, &"timed out")
 }
 
-fn unusable(code: &'static str, cause: &dyn std::fmt::Display) -> Error {
+fn unusable(code: Code, cause: &dyn std::fmt::Display) -> Error {
     Error::trouble(code, say!("The database cannot be used: {cause}.", "データベースを使えません: {cause}。")).hint(
         say!(
             "Check database_url and the server; offpeak reconnects by itself.",

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::{Tx, sql::params};
 use crate::{
-    base::{Error, Result},
+    base::{Code, Error, Result},
     say,
     task::{Project, ProjectId, Tally},
 };
@@ -21,7 +21,8 @@ impl Tx<'_> {
 
     pub fn project(&mut self, id: ProjectId) -> Result<Project> {
         let project = self.find_project(id)?.filter(|project| !project.deleted);
-        project.ok_or_else(|| Error::not_found("no_project", say!("Project {id} not found", "{id} が見つかりません")))
+        project
+            .ok_or_else(|| Error::not_found(Code::NoProject, say!("Project {id} not found", "{id} が見つかりません")))
     }
 
     pub fn save_project(&mut self, project: &Project) -> Result<()> {

@@ -1,7 +1,7 @@
 //! The schema, as migrations that are only ever added to.
 
 use crate::{
-    base::{Error, Result},
+    base::{Code, Error, Result},
     say,
 };
 
@@ -63,7 +63,7 @@ pub struct Dialect {
 pub fn upgrade(found: i64, dialect: &Dialect) -> Result<Option<String>> {
     let Some(missing) = usize::try_from(found).ok().and_then(|found| MIGRATIONS.get(found..)) else {
         return Err(Error::trouble(
-            "store_newer",
+            Code::StoreNewer,
             say!(
                 "The store was written by a newer offpeak (format {found}; this one reads up to {VERSION}), and is untouched.",
                 "ストアは新しい offpeak で書かれています（形式 {found}、この版は {VERSION} まで）。内容には触れていません。"

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use crate::{
-    base::{Error, Result, Time},
+    base::{Code, Error, Result, Time},
     say,
 };
 
@@ -87,7 +87,7 @@ pub trait Connection: Send {
 }
 
 pub fn damaged(cause: &dyn std::fmt::Display) -> Error {
-    Error::trouble("store_damaged", say!("The store is damaged ({cause}); offpeak has not touched it.", "ストアが壊れています（{cause}）。内容には触れていません。"))
+    Error::trouble(Code::StoreDamaged, say!("The store is damaged ({cause}); offpeak has not touched it.", "ストアが壊れています（{cause}）。内容には触れていません。"))
         .hint(say!(
             "Stop offpeak and move the file aside, with its -wal and -shm files. Then put a copy from the backups folder beside it in its place, or start empty and import an export.",
             "offpeak を止めて、ファイルを -wal・-shm ファイルと一緒に別の場所へ移し、同じ場所の backups フォルダのコピーで置き換えるか、空の状態からエクスポートを読み込んでください。"

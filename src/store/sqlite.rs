@@ -12,12 +12,12 @@ use rusqlite::{
 };
 
 use super::{
-    bell,
+    change_signal,
     schema::{self, Dialect},
     sql::{Connection, Row, Value, damaged},
 };
 use crate::{
-    base::{Error, Result, Time},
+    base::{Code, Error, Result, Time},
     say,
 };
 
@@ -33,7 +33,7 @@ const SHORT_WAL_BYTES: u64 = 128 * 1024;
 
 pub struct Sqlite {
     db: rusqlite::Connection,
-    bell: PathBuf,
+    signal: PathBuf,
     wal: PathBuf,
 }
 
@@ -46,7 +46,7 @@ impl Sqlite {
                 .hint(error.hint.clone().unwrap_or_default().then(&say!("The file is {path}", "ファイル: {path}")))
         };
         let db = rusqlite::Connection::open(path).map_err(Error::from).map_err(named)?;
-        let mut store = Self { db, bell: bell::beside(path), wal: path.with_extension("db-wal") };
+        let mut store = Self { db, signal: change_signal::beside(path), wal: path.with_extension("db-wal") };
         store.prepare(path).map_err(named)?;
         Ok(store)
     }
@@ -161,7 +161,7 @@ impl Connection for Sqlite {
     fn commit(&mut self, news: bool) -> Result<()> {
         self.execute("COMMIT", &[])?;
         if news {
-            bell::ring(&self.bell);
+            change_signal::ring(&self.signal);
         }
         Ok(())
     }
@@ -191,11 +191,14 @@ impl From<rusqlite::Error> for Error {
         match error.sqlite_error_code() {
             Some(ErrorCode::DiskFull) => Self::disk_full(),
             Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => damaged(&error),
-            _ => Self::trouble("store", say!("The store cannot be used: {error}.", "ストアを使えません: {error}。"))
-                .hint(say!(
-                    "Check that the data folder is writable and the disk has room.",
-                    "データフォルダが書き込み可能で、ディスクに空きがあるか確認してください。"
-                )),
+            _ => {
+                Self::trouble(Code::Store, say!("The store cannot be used: {error}.", "ストアを使えません: {error}。"))
+                    .hint(say!(
+                        "Check that the data folder is writable and the disk has room.",
+                        "データフォルダが書き込み可能で、ディスクに空きがあるか確認してください。"
+                    ))
+            }
         }
+        .with_source(error)
     }
 }

@@ -5,7 +5,7 @@ use super::{
     sql::{Row, Value, params},
 };
 use crate::{
-    base::{Error, Result},
+    base::{Code, Error, Result},
     say,
     task::{Audience, Place, Progress, ProjectId, State, Tally, Task, TaskId},
 };
@@ -81,7 +81,7 @@ impl Tx<'_> {
 
     pub fn task(&mut self, id: TaskId) -> Result<Task> {
         self.find(id)?.ok_or_else(|| {
-            Error::not_found("no_task", say!("Task {id} not found", "{id} が見つかりません"))
+            Error::not_found(Code::NoTask, say!("Task {id} not found", "{id} が見つかりません"))
                 .hint(say!("offpeak list shows the tasks.", "offpeak list で一覧を確認できます。"))
         })
     }

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Event, Reason, State, Task, edit::within_prompt_limit};
 use crate::{
-    base::{Error, Result, Time, is_default, limits},
+    base::{Code, Error, Result, Time, is_default, limits},
     say,
 };
 
@@ -85,7 +85,7 @@ impl Task {
     pub fn reset(&mut self) -> Result<Event> {
         if self.job.is_some() {
             let id = self.id;
-            return Err(Error::conflict("queue_task", say!("{id} is a queue task.", "{id} はキューのタスクです。"))
+            return Err(Error::conflict(Code::QueueTask, say!("{id} is a queue task.", "{id} はキューのタスクです。"))
                 .hint(say!("Use retry or cancel.", "retry か cancel を使ってください。")));
         }
         self.expect(&[State::Queued, State::Running, State::Approval, State::Done])?;
@@ -122,10 +122,10 @@ impl Task {
             }
             _ => say!("{id} is not held by you", "{id} はあなたの担当ではありません"),
         };
-        Error::conflict("not_holder", message).hint(say!("Take another task.", "別のタスクを取ってください。"))
+        Error::conflict(Code::NotHolder, message).hint(say!("Take another task.", "別のタスクを取ってください。"))
     }
 }
 
 fn already_claimed() -> Error {
-    Error::conflict("already_claimed", say!("already claimed", "すでに担当者がいます"))
+    Error::conflict(Code::AlreadyClaimed, say!("already claimed", "すでに担当者がいます"))
 }

@@ -1,18 +1,18 @@
 //! What a person can do to a task.
 
 use super::{
-    Errand, Event, Job, Place, Reason, State, Step, Task, TaskId, Wording, brief, edit::within_prompt_limit,
+    Event, GitAction, Job, Place, Reason, State, Step, Task, TaskId, Wording, brief, edit::within_prompt_limit,
     job::Attempts,
 };
 use crate::{
-    base::{Error, Result, Text, clip, typed},
+    base::{Code, Error, Result, Text, clip, typed},
     say,
 };
 
 impl Task {
     pub fn hold(&mut self) -> Result<Event> {
         self.expect_waiting()?;
-        self.calm();
+        self.clear_urgency();
         self.enter(State::Held, Some(Reason::new("held", say!("Held until you release it", "再開するまで保留します"))));
         Ok(Event::new("held", say!("Held", "保留")))
     }
@@ -53,7 +53,9 @@ impl Task {
             self.expect_at_rest()?;
         }
         if let Some(job) = &mut self.job {
-            if job.progress.errand.is_some_and(|errand| errand != Errand::Land) || job.progress.pending.is_some() {
+            if job.progress.git_action.is_some_and(|git_action| git_action != GitAction::Land)
+                || job.progress.pending.is_some()
+            {
                 return Err(busy(self.id));
             }
             if fresh && !thrown_away && job.in_place() && job.progress.has_change() {
@@ -91,16 +93,16 @@ impl Task {
         Ok(Event::new("answered", say!("Answered: {words}", "回答: {words}")))
     }
 
-    /// A queue task is done only once the errand has landed its change.
+    /// A queue task is done only once the git action has landed its change.
     pub fn approve(&mut self, force: bool) -> Result<Event> {
         if self.job.is_some() || !force {
             self.expect(&[State::Approval])?;
         }
         match &mut self.job {
-            Some(job) if job.progress.errand == Some(Errand::Discard) => return Err(busy(self.id)),
+            Some(job) if job.progress.git_action == Some(GitAction::Discard) => return Err(busy(self.id)),
             Some(job) => {
                 let progress = &mut job.progress;
-                (progress.approved, progress.step, progress.errand) = (true, Step::Land, Some(Errand::Land));
+                (progress.approved, progress.step, progress.git_action) = (true, Step::Land, Some(GitAction::Land));
                 progress.attempts.rebases = 0;
                 self.reason =
                     Some(Reason::new("approved", say!("Approved; about to land", "承認済み。まもなく反映します")));
@@ -140,7 +142,7 @@ impl Task {
         let gone = self.was_thrown_away();
         match &mut self.job {
             Some(job) if job.in_place() && job.progress.has_change() && !gone => {
-                job.progress.errand = Some(Errand::Discard);
+                job.progress.git_action = Some(GitAction::Discard);
                 Ok(Event::new("discarding", say!("Asked to discard", "破棄を指示")))
             }
             _ => Ok(self.end_as_cancelled("discarded", say!("Discarded", "破棄しました"))),
@@ -153,12 +155,12 @@ impl Task {
         let progress = &mut self.job_mut()?.progress;
         if !progress.has_change() {
             return Err(Error::conflict(
-                "nothing_to_undo",
+                Code::NothingToUndo,
                 say!("{id} changed nothing.", "{id} は何も変更していません。"),
             )
             .hint(say!("There is nothing to undo.", "元に戻すものはありません。")));
         }
-        progress.errand = Some(Errand::Undo);
+        progress.git_action = Some(GitAction::Undo);
         Ok(Event::new("undoing", say!("Asked to undo", "元に戻すよう指示")))
     }
 
@@ -178,7 +180,7 @@ impl Task {
         let id = self.id;
         if self.job.is_some() {
             return Err(Error::conflict(
-                "in_queue",
+                Code::InQueue,
                 say!("{id} is in the queue already.", "{id} はすでにキューにあります。"),
             ));
         }
@@ -221,16 +223,16 @@ impl Task {
     }
 
     pub(super) fn end_as_cancelled(&mut self, code: &'static str, why: Text) -> Event {
-        self.calm();
+        self.clear_urgency();
         if let Some(job) = &mut self.job {
-            (job.progress.errand, job.progress.question, job.progress.approved) = (None, None, false);
+            (job.progress.git_action, job.progress.question, job.progress.approved) = (None, None, false);
         }
         self.enter(State::Cancelled, Some(Reason::new(code, why.clone())));
         Event::new(code, why)
     }
 
     /// Puts the task under the caps and hours again.
-    pub fn calm(&mut self) {
+    pub fn clear_urgency(&mut self) {
         if let Some(job) = &mut self.job {
             job.urgent = false;
         }
@@ -239,12 +241,11 @@ impl Task {
     pub fn job_mut(&mut self) -> Result<&mut Job> {
         let id = self.id;
         self.job.as_deref_mut().ok_or_else(|| {
-            Error::conflict("worker_task", say!("{id} is a task for workers.", "{id} はワーカー用のタスクです。")).hint(
-                say!(
+            Error::conflict(Code::WorkerTask, say!("{id} is a task for workers.", "{id} はワーカー用のタスクです。"))
+                .hint(say!(
                     "Hand it to the queue first: offpeak hand-over {id}",
                     "先にキューへ渡してください: offpeak hand-over {id}"
-                ),
-            )
+                ))
         })
     }
 }
@@ -252,20 +253,20 @@ impl Task {
 fn spoken(words: &str) -> Result<String> {
     within_prompt_limit(words)?;
     typed::filled(Some(words)).ok_or_else(|| {
-        Error::invalid("empty_text", say!("The text is empty.", "本文が空です。"))
+        Error::invalid(Code::EmptyText, say!("The text is empty.", "本文が空です。"))
             .hint(say!("Write what the agent should hear.", "エージェントに伝えることを書いてください。"))
     })
 }
 
 fn busy(id: TaskId) -> Error {
     Error::conflict(
-        "busy",
+        Code::Busy,
         say!("{id} is still being stopped, landed or undone.", "{id} は停止・反映・取り消しの途中です。"),
     )
     .hint(say!("Try again in a moment.", "少し待ってからやり直してください。"))
 }
 
 fn edits_in_place(id: TaskId) -> Error {
-    Error::conflict("edits_in_place", say!("{id} has edits in your folder.", "{id} の変更がフォルダに残っています。"))
+    Error::conflict(Code::EditsInPlace, say!("{id} has edits in your folder.", "{id} の変更がフォルダに残っています。"))
         .hint(say!("Take them out first: offpeak discard {id}", "先に破棄してください: offpeak discard {id}"))
 }

@@ -2,7 +2,7 @@
 
 use super::{Event, Job, Place, Priority, Reason, State, Step, Task, TaskId, brief};
 use crate::{
-    base::{Error, Result, clip, first_line, limits},
+    base::{Code, Error, Result, clip, first_line, limits},
     say,
 };
 
@@ -45,7 +45,7 @@ impl Task {
             self.title = derive_title(&self.prompt);
         }
         if self.title.is_empty() {
-            return Err(Error::invalid("empty_prompt", say!("The prompt is empty.", "依頼内容が空です。"))
+            return Err(Error::invalid(Code::EmptyPrompt, say!("The prompt is empty.", "依頼内容が空です。"))
                 .hint(say!("Say what the agent should do.", "エージェントに頼むことを書いてください。")));
         }
         self.tools = wording.tools.or(self.tools.take());
@@ -88,7 +88,7 @@ impl Task {
         let id = self.id;
         if from.is_empty() {
             return Err(Error::conflict(
-                "no_link",
+                Code::NoLink,
                 say!("{id} has no such link to drop.", "{id} に該当する前提タスクはありません。"),
             )
             .hint(say!(
@@ -111,7 +111,7 @@ impl Task {
         let job = self.job_mut()?;
         if job.progress.is_underway() && (moves || job.in_place() != fresh.in_place()) {
             return Err(Error::conflict(
-                "begun",
+                Code::Begun,
                 say!("{id} has begun in its folder.", "{id} はすでに作業を始めています。"),
             )
             .hint(say!("Add a new task for the other folder.", "別のフォルダには新しいタスクを追加してください。")));

@@ -5,7 +5,7 @@ use std::{borrow::Cow, fmt, str::FromStr};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use crate::{
-    base::{Error, Result, clip, typed},
+    base::{Code, Error, Result, clip, typed},
     say,
 };
 
@@ -66,7 +66,7 @@ fn number(text: &str, prefix: &str) -> Result<i64> {
     let digits = |text: &str| text.strip_prefix(prefix).unwrap_or(text).trim_start_matches('#').parse::<i64>().ok();
     digits(text).or_else(|| digits(&typed::keyword(text))).filter(|n| (1..=LARGEST).contains(n)).ok_or_else(|| {
         let text = clip(text, 40);
-        Error::invalid("bad_id", say!("\"{text}\" is not an id.", "「{text}」は ID ではありません。"))
+        Error::invalid(Code::BadId, say!("\"{text}\" is not an id.", "「{text}」は ID ではありません。"))
             .hint(say!("Write it like {prefix}7, or just 7.", "{prefix}7 または 7 のように書いてください。"))
     })
 }

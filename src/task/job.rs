@@ -116,13 +116,14 @@ impl Step {
 
 keywords! {
 /// Something that only the machine with the task's work can do, and that needs no agent.
-    Errand { Land = "land", Undo = "undo", Discard = "discard" }
+    GitAction { Land = "land", Undo = "undo", Discard = "discard" }
 }
 
-/// One stretch of running. Every process of it carries the marker, and only its holder may report.
+/// One stretch of running. Every process of it carries the run id, and only its holder may report.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Lease {
-    pub marker: String,
+    #[serde(rename = "marker")]
+    pub run_id: String,
     pub since: Time,
 }
 
@@ -133,7 +134,8 @@ pub struct Progress {
     /// The machine that has the work and the conversation.
     pub machine: Option<String>,
     pub lease: Option<Lease>,
-    pub errand: Option<Errand>,
+    #[serde(rename = "errand")]
+    pub git_action: Option<GitAction>,
     /// Since when the agent has printed nothing, once that is long enough to flag.
     pub silent_since: Option<Time>,
 
@@ -200,7 +202,7 @@ impl Progress {
 
     /// Its machine has something to finish before the task can be left alone.
     pub fn is_busy(&self) -> bool {
-        self.lease.is_some() || self.errand.is_some() || self.unsaved
+        self.lease.is_some() || self.git_action.is_some() || self.unsaved
     }
 
     pub fn has_change(&self) -> bool {
@@ -240,7 +242,7 @@ impl Progress {
         self.inbox = Some(message);
         self.delivered = false;
         self.approved = false;
-        self.errand = None;
+        self.git_action = None;
         self.evidence.review = None;
     }
 

@@ -2,32 +2,32 @@
 
 use super::{Event, Lease, State, Task};
 use crate::{
-    base::{Error, Result, Time},
+    base::{Code, Error, Result, Time},
     say,
 };
 
 impl Task {
-    pub fn start(&mut self, machine: &str, marker: &str, now: Time) -> Result<Event> {
+    pub fn start(&mut self, machine: &str, run_id: &str, now: Time) -> Result<Event> {
         self.expect(&[State::Queued])?;
-        self.adopt(machine, marker, now)?;
+        self.adopt(machine, run_id, now)?;
         let resumed = self.job_mut()?.progress.is_underway();
         self.enter(State::Running, None);
         Ok(Event::new("started", if resumed { say!("Continued", "再開") } else { say!("Started", "開始") }))
     }
 
-    pub fn adopt(&mut self, machine: &str, marker: &str, now: Time) -> Result<()> {
+    pub fn adopt(&mut self, machine: &str, run_id: &str, now: Time) -> Result<()> {
         let progress = &mut self.job_mut()?.progress;
         progress.machine = Some(machine.to_owned());
-        progress.lease = Some(Lease { marker: marker.to_owned(), since: now });
+        progress.lease = Some(Lease { run_id: run_id.to_owned(), since: now });
         Ok(())
     }
 
     /// Refuses a run that has been superseded.
-    pub fn expect_lease(&self, marker: &str) -> Result<()> {
+    pub fn expect_lease(&self, run_id: &str) -> Result<()> {
         match self.progress().and_then(|progress| progress.lease.as_ref()) {
-            Some(lease) if lease.marker == marker => Ok(()),
+            Some(lease) if lease.run_id == run_id => Ok(()),
             _ => Err(Error::conflict(
-                "superseded",
+                Code::Superseded,
                 say!("This run has been superseded.", "この実行は無効になりました。"),
             )),
         }

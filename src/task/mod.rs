@@ -12,12 +12,12 @@ pub mod evidence;
 mod id;
 mod job;
 mod lease;
+mod lifecycle;
 mod project;
 #[cfg(test)]
 mod properties;
 pub mod reply;
 pub mod tamper;
-mod way;
 
 use std::path::PathBuf;
 
@@ -29,12 +29,12 @@ pub use self::{
     claim::Claim,
     edit::Wording,
     id::{ProjectId, TaskId},
-    job::{Candidate, Errand, Job, Lease, MAX_FIXES, Progress, Round, RoundKind, Step, Suite},
+    job::{Candidate, GitAction, Job, Lease, MAX_FIXES, Progress, Round, RoundKind, Step, Suite},
+    lifecycle::Outcome,
     project::{Project, Tally},
-    way::Outcome,
 };
 use crate::{
-    base::{Error, Text, Time, clock, digest, is_default},
+    base::{Code, Error, Result, Text, Time, clock, digest, is_default},
     keywords, say,
 };
 
@@ -137,7 +137,7 @@ impl Reason {
 
 impl From<&Error> for Reason {
     fn from(error: &Error) -> Self {
-        Self::new(error.code, error.text())
+        Self::new(error.code.as_str(), error.text())
     }
 }
 
@@ -280,7 +280,7 @@ impl Task {
             State::Failed | State::Cancelled => "retry, edit, rm",
         };
         Err(Error::conflict(
-            "wrong_state",
+            Code::WrongState,
             say!("That cannot be done while {id} is {en}.", "{id} は{ja}のため、この操作はできません。"),
         )
         .hint(say!("What you can do now: {verbs}.", "いま可能な操作: {verbs}。")))

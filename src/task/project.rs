@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Job, Place, ProjectId, State, Task};
 use crate::{
-    base::{Error, Result, Time},
+    base::{Code, Error, Result, Time},
     say,
 };
 
@@ -55,7 +55,7 @@ impl Project {
     pub fn expect_open(&self) -> Result<()> {
         if self.finalized {
             return Err(Error::conflict(
-                "project_completed",
+                Code::ProjectCompleted,
                 say!("Project is already completed", "プロジェクトは完了済みです"),
             ));
         }
@@ -66,13 +66,13 @@ impl Project {
         self.expect_open()?;
         if tally.finished() < tally.total() {
             return Err(Error::conflict(
-                "not_all_done",
+                Code::NotAllDone,
                 say!("Not all tasks are done", "完了していないタスクがあります"),
             ));
         }
         if tally.approved() < tally.total() {
             return Err(Error::conflict(
-                "not_all_approved",
+                Code::NotAllApproved,
                 say!("Not all done tasks are approved", "未承認のタスクがあります"),
             ));
         }
@@ -86,13 +86,13 @@ impl Task {
         let id = self.id;
         if self.state == State::Done && self.project.is_some() {
             return Err(Error::conflict(
-                "approved",
+                Code::Approved,
                 say!("Cannot modify an approved task", "承認済みのタスクは変更できません"),
             ));
         }
         if self.job.is_some() {
             return Err(Error::forbidden(
-                "queue_task",
+                Code::QueueTask,
                 say!(
                     "{id} belongs to the offpeak queue, which only the user can change",
                     "{id} はキューのタスクのため、本人だけが変更できます"
@@ -106,13 +106,13 @@ impl Task {
         let id = self.id;
         if self.state == State::Done {
             return Err(Error::conflict(
-                "approved",
+                Code::Approved,
                 say!("Cannot delete an approved task", "承認済みのタスクは削除できません"),
             ));
         }
         if self.checkpoint {
             return Err(Error::forbidden(
-                "awaits_approval",
+                Code::AwaitsApproval,
                 say!(
                     "{id} awaits the user's approval and cannot be deleted. The user can run: offpeak approve {id}",
                     "{id} は承認待ちのため削除できません。本人が実行してください: offpeak approve {id}"

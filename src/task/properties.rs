@@ -3,11 +3,11 @@
 use proptest::prelude::*;
 
 use super::{
+    Event, GitAction, Job, Outcome, Policy, State, Step, Task, TaskId,
     evidence::{Change, CheckRun, Finding, Severity},
     tamper::{Hit, HitKind},
-    *,
 };
-use crate::base::Result;
+use crate::base::{Code, Error, Result, Text};
 
 const POLICY: Policy = Policy { review: true, always_ask: false };
 
@@ -28,7 +28,7 @@ fn run_step(task: &mut Task, roll: u8) -> Result<Event> {
     let serious = Finding { severity: Severity::Serious, file: None, summary: "bad".into() };
     let outcome = match (task.progress().unwrap().step, roll % 8) {
         (Step::Prepare, _) => Outcome::Prepared { base: "base".into(), baseline: None },
-        (Step::Work, 0) => Outcome::Crashed(Error::failed("agent_crashed", Text::default())),
+        (Step::Work, 0) => Outcome::Crashed(Error::failed(Code::AgentCrashed, Text::default())),
         (Step::Work, 1) => Outcome::Replied { reply: "OFFPEAK_QUESTION: why?".into(), denials: Vec::new() },
         (Step::Work, _) => {
             task.save_work("base".into(), roll.to_string(), change(roll))?;
@@ -48,7 +48,7 @@ fn run_step(task: &mut Task, roll: u8) -> Result<Event> {
 }
 
 fn play(task: &mut Task, action: u8, roll: u8) -> Result<Event> {
-    let landing = task.progress().is_some_and(|progress| progress.errand == Some(Errand::Land));
+    let landing = task.progress().is_some_and(|progress| progress.git_action == Some(GitAction::Land));
     match action {
         0 => task.hold(),
         1 => task.release(),
@@ -61,7 +61,7 @@ fn play(task: &mut Task, action: u8, roll: u8) -> Result<Event> {
         8 => task.run_now(),
         9 => task.advance(Outcome::Paused(Text::default()), POLICY),
         _ if task.state == State::Running || landing => run_step(task, roll),
-        _ => task.start("here", "marker", 0),
+        _ => task.start("here", "run_id", 0),
     }
 }
 
@@ -97,7 +97,7 @@ proptest! {
     #[test]
     fn every_loop_is_bounded(rolls in prop::collection::vec(any::<u8>(), 1..6)) {
         let mut task = queue_task();
-        task.start("here", "marker", 0).unwrap();
+        task.start("here", "run_id", 0).unwrap();
         for roll in rolls.iter().cycle().take(200) {
             if task.state == State::Running {
                 run_step(&mut task, *roll).unwrap();
@@ -109,14 +109,14 @@ proptest! {
     #[test]
     fn waiting_costs_no_attempt(rolls in prop::collection::vec(any::<u8>(), 0..8)) {
         let mut task = queue_task();
-        task.start("here", "marker", 0).unwrap();
+        task.start("here", "run_id", 0).unwrap();
         for roll in rolls {
             if task.state != State::Running {
                 break;
             }
             let before = task.progress().cloned();
             task.advance(Outcome::Paused(Text::default()), POLICY).unwrap();
-            task.start("here", "marker", 0).unwrap();
+            task.start("here", "run_id", 0).unwrap();
             prop_assert_eq!(task.progress().cloned(), before);
             run_step(&mut task, roll).unwrap();
         }

@@ -8,6 +8,8 @@ use axum::{
     response::IntoResponse,
 };
 
+use crate::base::Result;
+
 macro_rules! files {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("assets/", $name)))),*] };
 }

@@ -3,7 +3,7 @@
 use maud::{DOCTYPE, Markup, html};
 
 use super::{Cx, assets};
-use crate::base::{Error, Lang, Result};
+use crate::base::{Code, Error, Lang, Result};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Tab {
@@ -87,7 +87,7 @@ pub fn failure(lang: Lang, error: &Error) -> Markup {
         section.card.lone {
             h1 { (error.message.get(lang)) }
             // That hint names a command; here the link below does its job.
-            @if let Some(hint) = error.hint.as_ref().filter(|_| error.code != "no_task") { p { (hint.get(lang)) } }
+            @if let Some(hint) = error.hint.as_ref().filter(|_| error.code != Code::NoTask) { p { (hint.get(lang)) } }
             p { a href="/" { (lang.pick("Back to the queue", "キューに戻る")) } }
         }
     };

@@ -32,7 +32,7 @@ use maud::Markup;
 pub use self::pairing::{KEY_HEADER, cookie_name, unpaired};
 use crate::{
     api::{blocking, lang_of, query, status_of},
-    base::{Error, Lang, Result, Text, Time, clock},
+    base::{Code, Error, Lang, Result, Text, Time, clock},
     queue::Queue,
     say,
 };
@@ -87,7 +87,7 @@ pub fn routes() -> Router<Arc<Queue>> {
         .route("/assets/{version}/{name}", get(assets::serve))
         .fallback(async |State(queue), uri, headers| {
             render(&queue, HashMap::new(), &uri, &headers, |_| {
-                Err(Error::not_found("no_page", say!("There is no such page.", "そのページはありません。")))
+                Err(Error::not_found(Code::NoPage, say!("There is no such page.", "そのページはありません。")))
             })
             .await
         })

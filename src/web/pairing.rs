@@ -16,7 +16,7 @@ use serde_json::json;
 use super::layout::document;
 use crate::{
     api::{Refusal, blocking, cookie, header_text, json_body, lang_of},
-    base::Lang,
+    base::{Lang, Result},
     queue::Queue,
 };
 

@@ -30,7 +30,7 @@ use super::{
     swap::{Replacement, Stamp, Swap},
 };
 use crate::{
-    base::{Error, Kind, Result, Text},
+    base::{Code, Error, Kind, Result, Text},
     process::{Captured, spawn_helper},
     say,
     settings::Home,
@@ -74,9 +74,9 @@ impl Advance {
         let interrupted = Refusal { why: say!("It was interrupted.", "中断されました。"), can_pass: true };
         let Refusal { why, can_pass } = serde_json::from_slice(&output.stdout).unwrap_or(interrupted);
         Ok(Some(if can_pass {
-            Error::conflict("git_refused", why)
+            Error::conflict(Code::GitRefused, why)
         } else {
-            Error::failed("git_refused", why)
+            Error::failed(Code::GitRefused, why)
                 .hint(say!("Once that is mended, try again.", "原因を取り除いてから、やり直してください。"))
         }))
     }
@@ -172,7 +172,7 @@ impl Advance {
             return Ok(());
         }
         Err(Error::conflict(
-            "branch_busy",
+            Code::BranchBusy,
             say!("You switched branches meanwhile.", "その間にブランチが切り替わりました。"),
         ))
     }

@@ -12,7 +12,7 @@ use crate::{
 const LISTED_FILES: usize = 100;
 
 /// A change, ready to be stored.
-pub struct Snapshot {
+pub struct SavedWork {
     pub base: String,
     pub head: String,
     pub change: Change,
@@ -20,10 +20,10 @@ pub struct Snapshot {
 }
 
 impl Workspace {
-    pub fn describe(&self, base: String, head: String, check: Option<&str>) -> Result<Snapshot> {
+    pub fn describe(&self, base: String, head: String, check: Option<&str>) -> Result<SavedWork> {
         let mut change = Change::default();
         if base == head {
-            return Ok(Snapshot { base, head, change, diff: String::new() });
+            return Ok(SavedWork { base, head, change, diff: String::new() });
         }
         // Run beside the vault, so that no `.gitattributes` in the change can pass text off as binary.
         let vault = git::Git { tree: self.vault(), ..self.git.clone() };
@@ -67,6 +67,6 @@ impl Workspace {
                 Judge { command: check.unwrap_or_default(), sub: &self.place.sub.to_string_lossy(), read: &read };
             change.tamper = tamper::inspect(&diff, &judge);
         }
-        Ok(Snapshot { base, head, change, diff })
+        Ok(SavedWork { base, head, change, diff })
     }
 }

@@ -14,7 +14,7 @@ use super::{
     repo::Repo,
 };
 use crate::{
-    base::{Error, Result, named},
+    base::{Code, Error, Result, named},
     say,
 };
 
@@ -111,9 +111,8 @@ pub fn holder<'a>(checkouts: &'a [Checkout], branch: &str) -> Result<Option<&'a 
             "{branch} is in the middle of a rebase, merge or bisect.",
             "{branch} はリベース・マージ・bisect の途中です。"
         );
-        return Err(
-            Error::conflict("branch_busy", message).hint(say!("Finish or abort it.", "完了するか中止してください。"))
-        );
+        return Err(Error::conflict(Code::BranchBusy, message)
+            .hint(say!("Finish or abort it.", "完了するか中止してください。")));
     }
     let holder = checkouts.iter().find(|checkout| checkout.has(branch));
     if let Some(away) = holder.filter(|holder| holder.is_away) {
@@ -122,7 +121,7 @@ pub fn holder<'a>(checkouts: &'a [Checkout], branch: &str) -> Result<Option<&'a 
             "{branch} is checked out in {tree}, which is not there.",
             "{branch} をチェックアウトしている {tree} が見つかりません。"
         );
-        return Err(Error::conflict("branch_busy", message).hint(say!(
+        return Err(Error::conflict(Code::BranchBusy, message).hint(say!(
     "Bring it back, run git worktree repair in it if it has moved, or git worktree prune if it is gone.",
     "元に戻すか、移動した場合はその中で git worktree repair を、削除した場合は git worktree prune を実行してください。")));
     }
@@ -132,7 +131,7 @@ pub fn holder<'a>(checkouts: &'a [Checkout], branch: &str) -> Result<Option<&'a 
 pub fn locked(lock: &Path) -> Error {
     let lock = lock.display();
     Error::conflict(
-        "git_locked",
+        Code::GitLocked,
         say!("Another git command holds {lock}.", "別の git コマンドが {lock} を使用中です。"),
     )
     .hint(say!("If none is running, remove that file.", "実行中のものがなければ、そのファイルを削除してください。"))
@@ -192,12 +191,12 @@ impl Checkout {
                 "The change replaces the submodule {name}, which is checked out.",
                 "チェックアウト中のサブモジュール {name} を置き換える変更です。"
             );
-            return Err(Error::conflict("submodule_in_the_way", message)
+            return Err(Error::conflict(Code::SubmoduleInTheWay, message)
                 .hint(say!("Run: git submodule deinit {name}", "git submodule deinit {name} を実行してください。")));
         }
         let files = named(&overlap);
         let message = say!("You have uncommitted changes in {files}.", "{files} に未コミットの変更があります。");
-        Err(Error::conflict("uncommitted_work", message).hint(say!(
+        Err(Error::conflict(Code::UncommittedWork, message).hint(say!(
             "Commit them, or set them aside with git stash -u.",
             "コミットするか、git stash -u で退避してください。"
         )))

@@ -10,7 +10,7 @@ use super::{
     repo::Repo,
 };
 use crate::{
-    base::{Error, Result},
+    base::{Code, Error, Result},
     say,
 };
 
@@ -91,7 +91,7 @@ fn unfiltered(path: &str, filter: &str) -> Error {
         "{path} goes through the git filter {filter}, which offpeak does not run.",
         "{path} は git フィルタ {filter} の対象ですが、offpeak は実行しません。"
     );
-    Error::failed("git_filter", message).hint(say!(
+    Error::failed(Code::GitFilter, message).hint(say!(
         "Apply the diff yourself, or add the task with --in-place.",
         "差分を手で適用するか、--in-place で追加してください。"
     ))

@@ -9,7 +9,7 @@ use std::{
 };
 
 use crate::{
-    base::{Cause, Error, Result, Text, clip},
+    base::{Cause, Code, Error, Result, Text, clip},
     process::{Captured, ask, capture},
     say,
 };
@@ -175,14 +175,14 @@ pub fn failure(ran: &Captured) -> Error {
     }
     if ran.code.is_none_or(|code| code > 128) && ran.err.is_empty() {
         return Error::trouble(
-            "git_killed",
+            Code::GitKilled,
             say!("git was ended before it had finished.", "git が途中で終了しました。"),
         )
         .caused_by(Cause::Repository);
     }
     let said = ran.err.split_whitespace().collect::<Vec<_>>().join(" ");
     Error::failed(
-        "git",
+        Code::Git,
         Text::verbatim(format_args!(
             "git: {}",
             if said.is_empty() { "no answer".to_owned() } else { clip(&said, 500) }
@@ -192,7 +192,7 @@ pub fn failure(ran: &Captured) -> Error {
 
 fn unusable(cause: &dyn std::fmt::Display) -> Error {
     let (major, minor) = OLDEST;
-    Error::trouble("no_git", say!("git cannot be used: {cause}.", "git を使えません: {cause}。"))
+    Error::trouble(Code::NoGit, say!("git cannot be used: {cause}.", "git を使えません: {cause}。"))
         .hint(say!("Install git {major}.{minor} or newer.", "git {major}.{minor} 以降をインストールしてください。"))
 }
 

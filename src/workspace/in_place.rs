@@ -15,7 +15,7 @@ use super::{
     swap::{Replacement, Stamp, Swap},
 };
 use crate::{
-    base::{Error, Kind, Result, limits, named},
+    base::{Code, Error, Kind, Result, limits, named},
     say,
 };
 
@@ -44,7 +44,7 @@ pub fn expect_manageable(root: &Path, user_home: &Path) -> Result<()> {
         (root.display(), say!("Choose the project's own folder.", "プロジェクトのフォルダを指定してください。"));
     if user_home.starts_with(root) {
         let message = say!("offpeak does not work in place in {dir}.", "{dir} では直接作業できません。");
-        return Err(Error::invalid("folder_too_wide", message).hint(narrower));
+        return Err(Error::invalid(Code::FolderTooWide, message).hint(narrower));
     }
     let mut bytes = 0;
     for (count, file) in files(root, true).enumerate() {
@@ -55,7 +55,7 @@ pub fn expect_manageable(root: &Path, user_home: &Path) -> Result<()> {
                 "{dir} is too large to snapshot (over {files} files or {size}).",
                 "{dir} は大きすぎます（{files} ファイルまたは {size} 超）。"
             );
-            return Err(Error::new(Kind::TooLarge, "folder_too_large", message).hint(narrower));
+            return Err(Error::new(Kind::TooLarge, Code::FolderTooLarge, message).hint(narrower));
         }
     }
     Ok(())
@@ -164,7 +164,7 @@ impl Workspace {
         if !touched.is_empty() {
             let files = named(&touched);
             return Err(Error::failed(
-                "changed_since",
+                Code::ChangedSince,
                 say!(
                     "{files} changed since the agent's edit, so nothing was reversed.",
                     "エージェントの編集後に {files} が変更されているため、何も戻していません。"

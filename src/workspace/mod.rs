@@ -33,14 +33,14 @@ use std::{
 use self::git::Git;
 pub use self::{
     advance::Advance,
-    change::Snapshot,
+    change::SavedWork,
     environment::environment,
     in_place::expect_manageable,
     left_out::Kept,
     tidy::{Needs, tidy},
 };
 use crate::{
-    base::{Cause, Error, Result, digest},
+    base::{Cause, Code, Error, Result, digest},
     say,
     settings::Home,
     task::{Job, Place, TaskId},
@@ -237,13 +237,13 @@ pub fn folder_away(dir: &Path) -> Error {
     );
     let hint =
         say!("Bring it back, or edit the task's folder.", "元の場所に戻すか、タスクのフォルダを編集してください。");
-    Error::trouble("no_folder", message).hint(hint).caused_by(Cause::Repository)
+    Error::trouble(Code::NoFolder, message).hint(hint).caused_by(Cause::Repository)
 }
 
 pub fn missing_folder(dir: &Path) -> Error {
     let dir = dir.display();
     Error::invalid(
-        "no_folder",
+        Code::NoFolder,
         say!("The folder {dir} does not exist, or is no longer what it was.", "フォルダ {dir} が見つかりません。"),
     )
     .hint(say!("Check the path, or give another folder.", "パスを確認するか、別のフォルダを指定してください。"))

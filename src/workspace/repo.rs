@@ -8,7 +8,7 @@ use std::{
 
 use super::git::{self, Git};
 use crate::{
-    base::{Cause, Error, Result, Text, named},
+    base::{Cause, Code, Error, Result, Text, named},
     process::capture,
     say,
     task::Place,
@@ -82,7 +82,7 @@ impl Repo {
         self.tip(branch)?.ok_or_else(|| {
             let root = self.git.tree.display();
             Error::invalid(
-                "no_branch",
+                Code::NoBranch,
                 say!("There is no branch {branch} in {root}.", "{root} にブランチ {branch} がありません。"),
             )
             .hint(say!(
@@ -106,7 +106,7 @@ impl Repo {
         let error = match ran.code {
             Some(0) => return Ok(String::from_utf8_lossy(&ran.out).trim().to_owned()),
             _ if ran.err.contains("Please tell me who you are") => Error::failed(
-                "no_identity",
+                Code::NoIdentity,
                 say!("git does not know your name and e-mail.", "git に名前とメールアドレスが設定されていません。"),
             )
             .hint(say!(
@@ -116,7 +116,7 @@ impl Repo {
             _ if signs => {
                 let Text { en: cause, .. } = git::failure(&ran).text();
                 Error::failed(
-                    "signing",
+                    Code::Signing,
                     say!(
                         "The commit could not be signed unattended ({cause}).",
                         "コミットに無人で署名できませんでした（{cause}）。"
@@ -154,7 +154,7 @@ impl Repo {
         if !replayed.conflicts.is_empty() {
             let files = named(&replayed.conflicts);
             return Err(Error::failed(
-                "undo_conflict",
+                Code::UndoConflict,
                 say!(
                     "Later commits changed the same lines in {files}.",
                     "後のコミットが {files} の同じ箇所を変更しています。"

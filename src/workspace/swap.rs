@@ -19,7 +19,7 @@ use walkdir::WalkDir;
 
 use super::{is_inside, remove};
 use crate::{
-    base::{Error, Kind, Result},
+    base::{Code, Error, Kind, Result},
     say,
     settings::replace_file,
 };
@@ -208,5 +208,5 @@ fn keep_private(old: &Path, new: &Path) -> Result<()> {
 
 fn in_the_way(path: &Path) -> Error {
     let path = path.display();
-    Error::conflict("uncommitted_work", say!("You have just changed {path}.", "{path} がたった今変更されました。"))
+    Error::conflict(Code::UncommittedWork, say!("You have just changed {path}.", "{path} がたった今変更されました。"))
 }

@@ -132,6 +132,15 @@ test('a 429 with no usage headers holds its task, and the next one runs', async 
   assert.equal((await world.json('status')).usage.five_hour.used, 12);
 });
 
+test('a request that is too large in every new conversation holds the queue', async (t) => {
+  const { world, mock, add } = await setUp(t);
+  mock.intercept = () => ({ status: 413, message: 'Too large' });
+  const ids = [await add(), await add(), await add()];
+  await world.serve();
+  for (const id of ids.toReversed()) await world.reaches(id, waitsFor('conversation_lost'));
+  assert.equal((await world.json('list')).filter((task) => task.started_at).length, 2);
+});
+
 test('a conversation that the service rejects is replaced, and the work is kept', async (t) => {
   const { world, mock, app, add } = await setUp(t);
   const message = 'messages.1: `tool_use` ids were found without `tool_result` blocks immediately after: toolu_1.';

@@ -5,7 +5,7 @@ use std::fmt::Display;
 use super::events::{ApiError, ApiErrorDetail, StartupFailure, TerminalReason, TurnResult};
 use crate::{
     agent::Ending,
-    base::{Cause, Error, Text, clip},
+    base::{Cause, Code, Error, Text, clip},
     say,
     settings::Settings,
 };
@@ -48,8 +48,8 @@ pub fn judge(result: TurnResult, symptoms: &Symptoms) -> Ending {
 }
 
 fn conversation_lost(said: &str) -> Ending {
-    let message = say!("The conversation cannot go on: {said}", "会話を続けられません: {said}");
-    Ending::ConversationLost(Error::failed("conversation_lost", message).caused_by(Cause::Service))
+    let message = say!("The conversation is gone or cannot go on: {said}", "会話が失われたか、続けられません: {said}");
+    Ending::ConversationLost(Error::failed(Code::ConversationLost, message).caused_by(Cause::Service))
 }
 
 fn at_startup(failure: StartupFailure, said: &str) -> Ending {
@@ -72,7 +72,7 @@ fn from_service(symptoms: &Symptoms, status: Option<u16>, said: &str) -> Ending 
     let error = match (symptoms.error, status) {
         (Some(RateLimit), _) if symptoms.limited => return Ending::Limit,
         (_, Some(429)) if lowered.contains("extra usage is required") => {
-            Error::trouble("would_pay", Text::verbatim(said))
+            Error::trouble(Code::WouldPay, Text::verbatim(said))
                 .hint(say!("Choose another model.", "別のモデルを指定してください。"))
                 .caused_by(Cause::Model)
         }
@@ -82,7 +82,7 @@ fn from_service(symptoms: &Symptoms, status: Option<u16>, said: &str) -> Ending 
         }
         (_, Some(400 | 403)) if ACCOUNT_REFUSALS.iter().any(|sign| lowered.contains(sign)) => account_refused(said),
         (Some(ApiError::AuthenticationFailed), _) | (_, Some(403)) => account_refused(said).caused_by(Cause::Service),
-        (Some(ApiError::ModelNotFound), _) => Error::failed("unknown_model", Text::verbatim(said))
+        (Some(ApiError::ModelNotFound), _) => Error::failed(Code::UnknownModel, Text::verbatim(said))
             .hint(say!("Choose another model.", "別のモデルを指定してください。"))
             .caused_by(Cause::Model),
         _ if symptoms.detail == Some(ApiErrorDetail::ConnectionFailed) => service_down(said).caused_by(Cause::Machine),
@@ -90,7 +90,7 @@ fn from_service(symptoms: &Symptoms, status: Option<u16>, said: &str) -> Ending 
         _ => {
             let message = say!("The agent stopped with an error: {said}", "エージェントがエラーで止まりました: {said}");
             let cause = if symptoms.error.is_some() { Cause::Service } else { Cause::Machine };
-            return Ending::Crashed(Error::failed("agent_crashed", message).caused_by(cause));
+            return Ending::Crashed(Error::failed(Code::AgentCrashed, message).caused_by(cause));
         }
     };
     Ending::Refused(error)
@@ -117,7 +117,7 @@ pub fn missing(settings: &Settings, cause: &dyn Display) -> Error {
         "Claude Code ({command}) cannot be started: {cause}.",
         "Claude Code（{command}）を起動できません: {cause}。"
     );
-    Error::trouble("no_agent", message).hint(say!(
+    Error::trouble(Code::NoAgent, message).hint(say!(
         "Install it (npm install -g @anthropic-ai/claude-code), or set agent.command to its path.",
         "インストールする（npm install -g @anthropic-ai/claude-code）か、agent.command にパスを設定してください。"
     ))
@@ -125,12 +125,12 @@ pub fn missing(settings: &Settings, cause: &dyn Display) -> Error {
 
 pub fn cannot_start(said: &str) -> Error {
     let message = say!("Claude Code does not start properly ({said}).", "Claude Code が正常に起動しません（{said}）。");
-    Error::trouble("agent_broken", message)
+    Error::trouble(Code::AgentBroken, message)
         .hint(say!("Update it, and run offpeak doctor.", "更新してから offpeak doctor を実行してください。"))
 }
 
 pub fn not_logged_in() -> Error {
-    Error::trouble("no_login", say!("Claude Code is not logged in.", "Claude Code にログインしていません。"))
+    Error::trouble(Code::NoLogin, say!("Claude Code is not logged in.", "Claude Code にログインしていません。"))
         .hint(say!("Run: claude auth login", "claude auth login を実行してください。"))
 }
 
@@ -139,19 +139,19 @@ pub fn would_bill(source: &str) -> Error {
         "Claude Code would bill {source} rather than your subscription.",
         "サブスクリプションではなく {source} に課金されます。"
     );
-    Error::trouble("would_bill", message).hint(say!(
+    Error::trouble(Code::WouldBill, message).hint(say!(
         "Log in with your subscription (claude auth login), or set quota.allow_paid to true.",
         "サブスクリプションでログインする（claude auth login）か、quota.allow_paid を true にしてください。"
     ))
 }
 
 pub fn paid_model(model: &str) -> Error {
-    Error::trouble("would_pay", crate::quota::paid_model_words(model)).caused_by(Cause::Model)
+    Error::trouble(Code::WouldPay, crate::quota::paid_model_words(model)).caused_by(Cause::Model)
 }
 
 pub fn no_auto_mode() -> Error {
     let message = say!("Claude Code's auto mode is unavailable here.", "Claude Code の auto モードを利用できません。");
-    Error::trouble("no_auto_mode", message).hint(say!(
+    Error::trouble(Code::NoAutoMode, message).hint(say!(
         "Set agent.permissions to sandbox, or use a plan and a model that offer auto mode.",
         "agent.permissions を sandbox にするか、auto モードを使えるプランとモデルにしてください。"
     ))
@@ -159,12 +159,12 @@ pub fn no_auto_mode() -> Error {
 
 fn account_refused(said: &str) -> Error {
     let message = say!("Claude's service refuses this account: {said}", "Claude のサービスに拒否されました: {said}");
-    Error::trouble("service_refuses", message).hint(tries_again()).caused_by(Cause::Account)
+    Error::trouble(Code::ServiceRefuses, message).hint(tries_again()).caused_by(Cause::Account)
 }
 
 fn service_down(said: &str) -> Error {
     let message = say!("Claude's service is not answering: {said}", "Claude のサービスが応答しません: {said}");
-    Error::trouble("service_down", message).hint(tries_again()).caused_by(Cause::Service)
+    Error::trouble(Code::ServiceDown, message).hint(tries_again()).caused_by(Cause::Service)
 }
 
 fn tries_again() -> Text {

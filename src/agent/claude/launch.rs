@@ -49,7 +49,7 @@ impl Claude<'_> {
         let mut command =
             Command::new(which::which(expand(&words[0])).map_err(|_| missing(self.settings, &"not found"))?);
         command.args(&words[1..]).current_dir(self.dir).stdin(Stdio::piped());
-        confine::prepare(&mut command, self.marker);
+        confine::prepare(&mut command, self.run_id);
         if !self.settings.quota.allow_paid {
             for name in BILLING_VARIABLES {
                 command.env_remove(name);

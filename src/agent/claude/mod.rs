@@ -39,7 +39,7 @@ const PATIENCE: Duration = Duration::from_secs(45);
 
 pub struct Claude<'a> {
     pub settings: &'a Settings,
-    pub marker: &'a str,
+    pub run_id: &'a str,
     pub dir: &'a Path,
 }
 
@@ -123,7 +123,7 @@ impl Claude<'_> {
                 break None;
             }
         };
-        sweep(self.marker, status.is_none().then(|| child.id()));
+        sweep(self.run_id, status.is_none().then(|| child.id()));
         for signal in std::mem::take(&mut stream.signals) {
             // There is nothing left to stop.
             let _ = watch(signal);
@@ -135,7 +135,7 @@ impl Claude<'_> {
         let answer = capture(self.program()?.args(args), input.as_bytes(), PATIENCE, 1 << 20)
             .map_err(|error| failure::missing(self.settings, &error))?;
         if answer.code.is_none() {
-            sweep(self.marker, None);
+            sweep(self.run_id, None);
         }
         Ok(answer)
     }

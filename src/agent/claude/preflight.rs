@@ -5,7 +5,7 @@ use super::{
     failure,
 };
 use crate::{
-    base::{Cause, Error, Result},
+    base::{Cause, Code, Error, Result},
     say,
     settings::Settings,
 };
@@ -25,7 +25,8 @@ pub fn expect_recent(version: &str) -> Result<()> {
         "Claude Code {first_word} is too old; offpeak needs {oldest} or newer.",
         "Claude Code {first_word} は古すぎます。{oldest} 以降が必要です。"
     );
-    Err(Error::trouble("agent_too_old", message).hint(say!("Run: claude update", "claude update を実行してください。")))
+    Err(Error::trouble(Code::AgentTooOld, message)
+        .hint(say!("Run: claude update", "claude update を実行してください。")))
 }
 
 /// Refuses to go on with no login, or with one that bills something other than the subscription.

@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     agent::{Ending, Report, Role, Signal},
-    base::{Error, Result, clip, first_line, limits},
+    base::{Code, Error, Result, clip, first_line, limits},
     say,
     settings::{Permissions, Settings},
 };
@@ -284,6 +284,6 @@ impl<'a> Stream<'a> {
         }
         let message =
             say!("The agent ended without a result ({said})", "エージェントが結果を返さずに終了しました（{said}）");
-        Ending::Crashed(Error::failed("agent_crashed", message))
+        Ending::Crashed(Error::failed(Code::AgentCrashed, message))
     }
 }

@@ -2,7 +2,7 @@
 
 use super::events::{Answer, HeardWindow, LimitStatus, RateLimit, ReportedWindow, UsageReport};
 use crate::{
-    base::{Text, Time},
+    base::{Result, Text, Time},
     quota::{ModelWindow, Probe, Seat, UsageNews, Window},
     say,
 };

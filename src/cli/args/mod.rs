@@ -123,7 +123,7 @@ pub enum Command {
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
     #[command(name = crate::process::Reaper::COMMAND, hide = true)]
-    Reap { marker: String },
+    Reap { run_id: String },
     #[command(name = crate::workspace::Advance::COMMAND, hide = true)]
     Advance { request: String },
     #[command(name = crate::agent::claude::scripted::COMMAND, hide = true, disable_help_flag = true)]

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{ProjectFilter, ProjectView};
 use crate::{
-    base::{Error, Result},
+    base::{Code, Error, Result},
     queue::{Caller, Queue, change},
     say,
     store::Record,
@@ -39,7 +39,7 @@ impl Queue {
     pub(super) fn persons_to_do(&self, command: &str) -> Error {
         let command = self.command_line(command);
         Error::forbidden(
-            "needs_person",
+            Code::NeedsPerson,
             say!(
                 "This requires human approval. The user has been notified, and should run: {command}",
                 "本人の承認が必要です。次を実行してください: {command}"
@@ -50,7 +50,7 @@ impl Queue {
     /// The rule's own refusal cannot know which store the person must name.
     pub(super) fn expect_agent_may_delete(&self, task: &Task) -> Result<()> {
         task.expect_deletable_by_agents().map_err(|error| match error.code {
-            "awaits_approval" => self.persons_to_do(&format!("approve {}", task.id)),
+            Code::AwaitsApproval => self.persons_to_do(&format!("approve {}", task.id)),
             _ => error,
         })
     }

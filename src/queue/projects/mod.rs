@@ -1,22 +1,22 @@
 //! Projects: creating and listing them, and what a person can do to one.
 
-mod bin;
 mod checkpoint;
+mod contract;
 mod hand_over;
 mod steps;
-mod terms;
+mod trash;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-pub(super) use self::{bin::Bin, checkpoint::Finalizing, steps::append};
+pub(super) use self::{checkpoint::Finalizing, steps::append, trash::Trash};
 pub use self::{
-    steps::{Step, TaskUpdate},
-    terms::{ProjectFilter, Status},
+    contract::{ProjectFilter, Status},
+    steps::{NewProjectTask, TaskUpdate},
 };
 use super::{Caller, Queue};
 use crate::{
-    base::{Error, Result, Text, limits, typed},
+    base::{Code, Error, Result, Text, limits, typed},
     say,
     task::{Project, ProjectId, Tally, Task},
 };
@@ -26,7 +26,7 @@ pub struct NewProject {
     pub prompt: String,
     pub plan: Option<String>,
     #[serde(default)]
-    pub tasks: Vec<Step>,
+    pub tasks: Vec<NewProjectTask>,
     pub auto_approve: Option<bool>,
 }
 
@@ -34,7 +34,7 @@ pub struct NewProject {
 #[derive(Debug, Clone, Deserialize, schemars::JsonSchema)]
 #[serde(tag = "action", rename_all = "snake_case")]
 pub enum ProjectAction {
-    AddTask(Step),
+    AddTask(NewProjectTask),
     SetApproval {
         auto_approve: bool,
     },
@@ -71,9 +71,9 @@ impl Queue {
         let plan = new.plan.filter(|plan| !plan.is_empty()).unwrap_or(new.prompt.clone());
         limits::within(new.prompt.len().max(plan.len()), limits::PROMPT_BYTES, || say!("The text", "本文"))?;
         if new.prompt.trim().is_empty() {
-            return Err(Error::invalid("empty_prompt", say!("The prompt is empty.", "依頼内容が空です。")));
+            return Err(Error::invalid(Code::EmptyPrompt, say!("The prompt is empty.", "依頼内容が空です。")));
         }
-        let tasks = new.tasks.into_iter().map(Step::task).collect::<Result<Vec<_>>>()?;
+        let tasks = new.tasks.into_iter().map(NewProjectTask::task).collect::<Result<Vec<_>>>()?;
         self.store.write(|tx| {
             let (id, auto_approve) = (tx.next_project_id()?, new.auto_approve.unwrap_or(true));
             let project =

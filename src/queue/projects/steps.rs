@@ -4,7 +4,7 @@ use serde::Deserialize;
 
 use super::{ProjectFilter, Status};
 use crate::{
-    base::{Error, Result},
+    base::{Code, Error, Result},
     queue::{Caller, Queue, add, added, change, delete},
     say,
     store::Tx,
@@ -13,7 +13,7 @@ use crate::{
 
 #[derive(Debug, Clone, Default, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct Step {
+pub struct NewProjectTask {
     pub title: String,
     #[serde(default)]
     pub description: String,
@@ -30,7 +30,7 @@ pub struct TaskUpdate {
     pub may_skip: bool,
 }
 
-impl Step {
+impl NewProjectTask {
     pub(super) fn task(self) -> Result<Task> {
         let advice = |text: Option<String>| text.filter(|text| !text.is_empty());
         let (tools, rules) = (advice(self.tool_recommendations), advice(self.rule_recommendations));
@@ -59,12 +59,12 @@ pub(in crate::queue) fn append(
 
 fn task_of(tx: &mut Tx, project: &Project, id: TaskId) -> Result<Task> {
     let task = tx.find(id)?.filter(|task| task.project == Some(project.id));
-    task.ok_or_else(|| Error::not_found("no_task", say!("Task {id} not found", "{id} が見つかりません")))
+    task.ok_or_else(|| Error::not_found(Code::NoTask, say!("Task {id} not found", "{id} が見つかりません")))
 }
 
 impl Queue {
-    pub fn add_steps(&self, id: ProjectId, steps: Vec<Step>, by: Caller) -> Result<Vec<Task>> {
-        let tasks = steps.into_iter().map(Step::task).collect::<Result<Vec<_>>>()?;
+    pub fn add_steps(&self, id: ProjectId, steps: Vec<NewProjectTask>, by: Caller) -> Result<Vec<Task>> {
+        let tasks = steps.into_iter().map(NewProjectTask::task).collect::<Result<Vec<_>>>()?;
         self.store.write(|tx| {
             let project = tx.project(id)?;
             project.expect_open()?;
@@ -101,7 +101,7 @@ impl Queue {
             let next = tx.of_projects(Some(id), &ProjectFilter::Open.states(), 0, 1)?.pop();
             if next.is_none() && tx.tally(None, Some(id))?.total() == 0 {
                 return Err(Error::not_found(
-                    "no_task",
+                    Code::NoTask,
                     say!("Project has no tasks", "プロジェクトにタスクがありません"),
                 ));
             }
@@ -139,7 +139,7 @@ impl Queue {
                         task.finish(None, update.details.as_deref(), !project.auto_approve)
                     }
                     (from, to) => Err(Error::conflict(
-                        "bad_transition",
+                        Code::BadTransition,
                         say!(
                             "Invalid status transition from '{from}' to '{to}'. The allowed step is 'in progress'",
                             "'{from}' から '{to}' には変更できません。可能なのは 'in progress' です"
@@ -168,13 +168,13 @@ impl Queue {
             match task.state {
                 State::Done if project.auto_approve => Ok(task),
                 State::Done => {
-                    Err(Error::conflict("approved", say!("Task is already approved", "タスクは承認済みです")))
+                    Err(Error::conflict(Code::Approved, say!("Task is already approved", "タスクは承認済みです")))
                 }
                 State::Approval if project.auto_approve && task.job.is_none() => {
                     change(tx, task, |task, _| task.approve(false).map(Some))
                 }
                 State::Approval => Err(self.persons_to_do(&format!("approve {} {id}", project.id))),
-                _ => Err(Error::conflict("not_done", say!("Task not done yet", "タスクはまだ完了していません"))),
+                _ => Err(Error::conflict(Code::NotDone, say!("Task not done yet", "タスクはまだ完了していません"))),
             }
         })
     }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::Imported;
 use crate::{
     base::{Result, digest},
-    queue::projects::Bin,
+    queue::projects::Trash,
     store::{Record, Tx},
     task::{Project, ProjectId, State, Task, TaskId},
 };
@@ -76,7 +76,7 @@ fn is_same_project(tx: &mut Tx, project: &Project, tasks: &[&Task], here: &Proje
         return Ok(false);
     }
     let mut own = tx.of_projects(Some(here.id), State::ALL, 0, i64::MAX)?;
-    own.extend(tx.get_or_default::<Bin>(&here.id.to_string())?.0);
+    own.extend(tx.get_or_default::<Trash>(&here.id.to_string())?.0);
     let titles: HashSet<&str> = own.iter().map(|task| task.title.as_str()).collect();
     let was_imported = |task: &Task| origins.0.contains_key(&format!("{}1", task_key(task, &here.id.to_string())));
     let common = tasks.iter().filter(|task| titles.contains(task.title.as_str()) || was_imported(task)).count();
@@ -99,8 +99,8 @@ pub(super) fn place_tasks(
 ) -> Result<(HashMap<TaskId, TaskId>, Vec<Task>)> {
     let mut next = tasks.iter().map(|task| task.id.0 + 1).fold(tx.next_task_id()?.0, i64::max);
     let (mut ids, mut fresh, mut occurrences) = (HashMap::new(), Vec::new(), HashMap::new());
-    let binned: HashMap<TaskId, Task> =
-        tx.each::<Bin>()?.into_iter().flat_map(|(_, bin)| bin.0).map(|task| (task.id, task)).collect();
+    let trashed: HashMap<TaskId, Task> =
+        tx.each::<Trash>()?.into_iter().flat_map(|(_, trash)| trash.0).map(|task| (task.id, task)).collect();
     for mut task in tasks {
         let old = task.id;
         task.project = task.project.and_then(|id| projects.get(&id)).map(|(id, _)| *id);
@@ -117,7 +117,7 @@ pub(super) fn place_tasks(
             here.project == task.project && here.title == task.title && [0, here.created_at].contains(&task.created_at)
         };
         let occupant = if taken { tx.find(old)? } else { None };
-        let twin = occupant.as_ref().or(binned.get(&old)).filter(|here| is_same(here)).map(|here| here.id);
+        let twin = occupant.as_ref().or(trashed.get(&old)).filter(|here| is_same(here)).map(|here| here.id);
         if let Some(id) = origins.0.get(&key).copied().map(TaskId).or(twin) {
             report.skipped += 1;
             ids.insert(old, id);

@@ -6,7 +6,7 @@ use serde::{Deserialize, de::IgnoredAny};
 
 use super::{Bundle, EXPORT_VERSION, Imported, list, merge, taskqueue};
 use crate::{
-    base::{Error, Result, Text, limits, log, typed},
+    base::{Code, Error, Result, Text, limits, log, typed},
     queue::{NewTask, Queue},
     say,
     task::{Task, Wording},
@@ -51,7 +51,7 @@ impl Outline {
 fn too_many(name: &str, limit: usize) -> Error {
     let message =
         say!("{name} has more tasks than the limit of {limit}.", "{name} のタスクが上限の {limit} 件を超えています。");
-    Error::new(crate::base::Kind::TooLarge, "too_large", message)
+    Error::new(crate::base::Kind::TooLarge, Code::TooLarge, message)
         .hint(say!("Nothing was changed. Split it up.", "何も変更していません。分割してください。"))
 }
 
@@ -70,7 +70,7 @@ impl Queue {
     pub fn import(&self, text: &str, name: &str, template: &NewTask) -> Result<Imported> {
         let unreadable = |cause: &dyn std::fmt::Display| {
             Error::invalid(
-                "bad_import",
+                Code::BadImport,
                 say!("{name} cannot be imported: {cause}.", "{name} を読み込めません: {cause}。"),
             )
             .hint(say!(

@@ -13,7 +13,7 @@ use crate::{
     patrol::Patrol,
     queue::{
         Entry,
-        projects::{Bin, Finalizing},
+        projects::{Finalizing, Trash},
     },
     quota::Sample,
     say,
@@ -25,8 +25,8 @@ pub(super) fn store(tx: &mut Tx, mut bundle: Bundle, policy: Policy) -> Result<I
     let mut report = Imported { notes: std::mem::take(&mut bundle.notes), ..Imported::default() };
     let mut origins: Origins = tx.get_or_default("")?;
     // The tasks of deleted projects take part, so that their ids stay taken and follow any renumbering.
-    for (_, _, tasks) in bundle.records.extract_if(.., |(kind, ..)| kind == Bin::KIND) {
-        bundle.tasks.extend(serde_json::from_value::<Bin>(tasks)?.0);
+    for (_, _, tasks) in bundle.records.extract_if(.., |(kind, ..)| kind == Trash::KIND) {
+        bundle.tasks.extend(serde_json::from_value::<Trash>(tasks)?.0);
     }
     let projects = place_projects(tx, bundle.projects, &bundle.tasks, &mut origins, &mut report)?;
     let (ids, mut fresh) = place_tasks(tx, bundle.tasks, &projects, &mut origins, &mut report)?;
@@ -34,9 +34,9 @@ pub(super) fn store(tx: &mut Tx, mut bundle: Bundle, policy: Policy) -> Result<I
     // Renumbering and gaps must not change the order, so a list's ids, sorted, become its positions.
     let mut positions: Vec<_> = fresh.iter().map(|task| task.id).collect();
     positions.sort();
-    let mut bins = HashMap::new();
+    let mut trashes = HashMap::new();
     for (project, _) in projects.values().filter(|(_, deleted)| *deleted) {
-        bins.insert(*project, tx.get_or_default::<Bin>(&project.to_string())?);
+        trashes.insert(*project, tx.get_or_default::<Trash>(&project.to_string())?);
     }
     let mut is_new = HashMap::new();
     for (task, position) in fresh.iter_mut().zip(positions) {
@@ -54,12 +54,12 @@ pub(super) fn store(tx: &mut Tx, mut bundle: Bundle, policy: Policy) -> Result<I
             task.advance(Outcome::Interrupted, policy)?;
         }
         is_new.insert(task.id, has_history);
-        match task.project.and_then(|project| bins.get_mut(&project)) {
-            Some(bin) => bin.0.push(task.clone()),
+        match task.project.and_then(|project| trashes.get_mut(&project)) {
+            Some(trash) => trash.0.push(task.clone()),
             None => tx.save(None, task)?,
         }
     }
-    bins.iter().try_for_each(|(project, bin)| tx.put(&project.to_string(), bin))?;
+    trashes.iter().try_for_each(|(project, trash)| tx.put(&project.to_string(), trash))?;
 
     let new_id = |old: TaskId| ids.get(&old).copied().filter(|id| is_new.contains_key(id));
     for entry in bundle.events {

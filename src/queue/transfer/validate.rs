@@ -4,8 +4,9 @@ use serde_json::Value;
 
 use super::Bundle;
 use crate::{
+    base::Result,
     patrol::Patrol,
-    queue::{Publication, act::Control, machines::Machine, projects::Bin, usage::Account},
+    queue::{Publication, act::Control, machines::Machine, projects::Trash, usage::Account},
     store::Record,
     task::Task,
 };
@@ -18,7 +19,7 @@ impl Bundle {
         self.tasks.iter().try_for_each(validate_task)?;
         for (kind, name, doc) in &self.records {
             let read = match kind.as_str() {
-                Bin::KIND => parse::<Bin>(doc).and_then(|bin| bin.0.iter().try_for_each(validate_task)),
+                Trash::KIND => parse::<Trash>(doc).and_then(|trash| trash.0.iter().try_for_each(validate_task)),
                 Account::KIND => parse::<Account>(doc).map(drop),
                 Control::KIND => parse::<Control>(doc).map(drop),
                 Machine::KIND => parse::<Machine>(doc).map(drop),

@@ -2,10 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::quota::{
-    DAY, MINUTE, Sample, WEEK,
-    meter::{Meter, Use},
-    reading::TIMES,
+use crate::{
+    base::Result,
+    quota::{
+        DAY, MINUTE, Sample, WEEK,
+        meter::{Meter, Use},
+        reading::TIMES,
+    },
 };
 
 pub(super) const WEEK_MINUTES: u64 = (WEEK / MINUTE) as u64;

@@ -1,6 +1,9 @@
 use proptest::prelude::*;
 
-use super::*;
+use crate::{
+    base::{DAY, HOUR, MINUTE},
+    quota::{Gate, Limits, ModelWindow, Wait, Why},
+};
 
 #[test]
 fn unknown_usage_is_not_zero() {

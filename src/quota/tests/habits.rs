@@ -1,6 +1,9 @@
 use proptest::prelude::*;
 
-use super::*;
+use crate::{
+    base::{DAY, HOUR, MINUTE},
+    quota::{Gate, Habits, Reading, Window},
+};
 
 #[test]
 fn working_hours_are_learned_in_the_persons_zone() {

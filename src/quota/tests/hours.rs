@@ -1,6 +1,6 @@
 use proptest::prelude::*;
 
-use super::*;
+use crate::{base::MINUTE, quota::Hours};
 
 fn hours(text: &str) -> Hours {
     text.parse().unwrap()

@@ -2,7 +2,10 @@ use std::sync::LazyLock;
 
 use proptest::prelude::*;
 
-use super::*;
+use crate::{
+    base::{DAY, HOUR, MINUTE},
+    quota::{ChartPoint, Limits, Wait, Why},
+};
 
 static OFFICE: LazyLock<Scene> = LazyLock::new(|| Scene::office(tokyo(), uncapped()));
 

@@ -1,8 +1,8 @@
-//! The daemon's chores: lapsed claims, waiting errands, saying when the queue is stuck, and retention.
+//! The daemon's chores: lapsed claims, waiting git actions, saying when the queue is stuck, and retention.
 
 use std::time::Duration;
 
-use super::{LANDING_LOCK, Queue, change, obstacles::folder_away, projects::Bin};
+use super::{LANDING_LOCK, Queue, change, obstacles::folder_away, projects::Trash};
 use crate::{
     base::{DAY, MINUTE, Result},
     say,
@@ -45,12 +45,12 @@ impl Queue {
         })
     }
 
-    /// The tasks with an errand for this machine.
-    pub fn errands(&self) -> Result<Vec<TaskId>> {
+    /// The tasks with a pending git action for this machine.
+    pub fn git_actions(&self) -> Result<Vec<TaskId>> {
         self.store.read(|tx| {
             let is_ours = |task: &Task| {
                 task.progress().is_some_and(|progress| {
-                    progress.errand.is_some() && progress.machine.as_ref() == Some(&self.machine)
+                    progress.git_action.is_some() && progress.machine.as_ref() == Some(&self.machine)
                 })
             };
             Ok(tx.busy()?.into_iter().filter(is_ours).map(|task| task.id).collect())
@@ -154,7 +154,7 @@ impl Queue {
                 let mut task = tx.find(id)?;
                 if task.is_none() {
                     // A deleted project can be restored, with all of its work.
-                    task = tx.each::<Bin>()?.into_iter().flat_map(|(_, bin)| bin.0).find(|task| task.id == id);
+                    task = tx.each::<Trash>()?.into_iter().flat_map(|(_, trash)| trash.0).find(|task| task.id == id);
                 }
                 let Some(task) = task else {
                     // An id that this store never issued belongs to another store, whose work is not ours to drop.

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Finalizing;
 use crate::{
-    base::{Error, Result, Text},
+    base::{Code, Error, Result, Text},
     queue::{Caller, Queue},
     say,
     store::Record,
@@ -13,9 +13,9 @@ use crate::{
 
 /// The tasks of a deleted project.
 #[derive(Default, Serialize, Deserialize)]
-pub(in crate::queue) struct Bin(pub Vec<Task>);
+pub(in crate::queue) struct Trash(pub Vec<Task>);
 
-impl Record for Bin {
+impl Record for Trash {
     const KIND: &str = "bin";
 }
 
@@ -25,7 +25,7 @@ impl Queue {
         self.store.write(|tx| {
             let project = tx.find_project(id)?.filter(|project| !project.deleted);
             let project = project.ok_or_else(|| {
-                Error::not_found("no_project", say!("Project not found: {id}", "{id} が見つかりません"))
+                Error::not_found(Code::NoProject, say!("Project not found: {id}", "{id} が見つかりません"))
             })?;
             let tasks = tx.of_projects(Some(id), State::ALL, 0, i64::MAX)?;
             if by == Caller::Agent {
@@ -38,7 +38,7 @@ impl Queue {
                 }
             }
             tasks.iter().try_for_each(|task| task.expect_deletable().and_then(|()| tx.remove(task)))?;
-            tx.put(&id.to_string(), &Bin(tasks))?;
+            tx.put(&id.to_string(), &Trash(tasks))?;
             tx.delete::<Finalizing>(&id.to_string())?;
             tx.save_project(&Project { deleted: true, ..project })
         })
@@ -49,12 +49,12 @@ impl Queue {
             let project = tx.find_project(id)?.filter(|project| project.deleted);
             let project = project.ok_or_else(|| {
                 Error::not_found(
-                    "no_project",
+                    Code::NoProject,
                     say!("{id} is not among the deleted projects.", "{id} は削除済みのプロジェクトにありません。"),
                 )
             })?;
-            tx.get_or_default::<Bin>(&id.to_string())?.0.iter_mut().try_for_each(|task| tx.save(None, task))?;
-            tx.delete::<Bin>(&id.to_string())?;
+            tx.get_or_default::<Trash>(&id.to_string())?.0.iter_mut().try_for_each(|task| tx.save(None, task))?;
+            tx.delete::<Trash>(&id.to_string())?;
             tx.save_project(&Project { deleted: false, ..project })
                 .map(|()| say!("Restored {id}", "{id} を復元しました"))
         })

@@ -1,7 +1,7 @@
 //! The way of a queue task: prepare, work, check, review, land. Each outcome decides the next step.
 
 use super::{
-    Candidate, Errand, Event, Job, MAX_FIXES, Policy, Reason, RoundKind, State, Step, Suite, Task,
+    Candidate, Event, GitAction, Job, MAX_FIXES, Policy, Reason, RoundKind, State, Step, Suite, Task,
     approval::doubt,
     brief,
     evidence::{Change, CheckRun, Denial, Finding},
@@ -92,11 +92,11 @@ impl Task {
         ))
     }
 
-    /// Takes the outcome of the current step, or of an errand, and decides what comes next.
+    /// Takes the outcome of the current step, or of a pending git action, and decides what comes next.
     pub fn advance(&mut self, outcome: Outcome, policy: Policy) -> Result<Event> {
-        let errand = self.job_mut()?.progress.errand;
+        let git_action = self.job_mut()?.progress.git_action;
         // A commit that is on the branch has landed, whatever was decided meanwhile.
-        if errand.is_none() && !matches!(outcome, Outcome::Landed { .. }) {
+        if git_action.is_none() && !matches!(outcome, Outcome::Landed { .. }) {
             self.expect(&[State::Running])?;
         }
         let job = self.job_mut()?;
@@ -174,24 +174,24 @@ impl Task {
                 self.complete(Event { kind: "done", note, notable })
             }
             Outcome::Refused { reason, retry } => {
-                progress.errand = retry.then_some(errand.unwrap_or(Errand::Land));
-                if errand == Some(Errand::Undo) {
+                progress.git_action = retry.then_some(git_action.unwrap_or(GitAction::Land));
+                if git_action == Some(GitAction::Undo) {
                     self.reason = retry.then(|| reason.clone());
                 }
-                if matches!(errand, Some(Errand::Undo | Errand::Discard)) {
+                if matches!(git_action, Some(GitAction::Undo | GitAction::Discard)) {
                     return Ok(Event::new("refused", reason.text));
                 }
                 self.stop(State::Approval, reason)
             }
             Outcome::Reverted => {
                 (progress.pending, progress.landed) = (None, None);
-                match errand {
-                    Some(Errand::Undo) => self.end_as_cancelled("undone", say!("Undone", "元に戻しました")),
+                match git_action {
+                    Some(GitAction::Undo) => self.end_as_cancelled("undone", say!("Undone", "元に戻しました")),
                     _ => self.end_as_cancelled("discarded", say!("Discarded", "破棄しました")),
                 }
             }
             Outcome::Paused(why) => {
-                self.calm();
+                self.clear_urgency();
                 self.enter(State::Queued, None);
                 Event::new("paused", say!("Paused.", "一時停止。").then(&why))
             }
@@ -321,7 +321,7 @@ impl Task {
         let (conflicted, restless) = (!progress.conflicted.is_empty(), progress.attempts.rebases > MAX_REBASES);
         let needs_runner = check.is_some() || conflicted || restless;
         if needs_runner {
-            (progress.step, progress.errand) = (Step::Check, None);
+            (progress.step, progress.git_action) = (Step::Check, None);
         }
         if needs_runner && self.state == State::Approval {
             self.enter(State::Queued, None);
@@ -359,15 +359,15 @@ impl Task {
     }
 
     fn stop(&mut self, state: State, reason: Reason) -> Event {
-        self.calm();
+        self.clear_urgency();
         self.enter(state, Some(reason.clone()));
         Event::notable(state.as_str(), reason.text)
     }
 
     fn complete(&mut self, event: Event) -> Event {
-        self.calm();
+        self.clear_urgency();
         if let Some(job) = &mut self.job {
-            (job.progress.errand, job.progress.pending) = (None, None);
+            (job.progress.git_action, job.progress.pending) = (None, None);
         }
         self.enter(State::Done, None);
         event

@@ -1,4 +1,4 @@
-//! Ending a run's processes. They are known by the run's marker, or by descent from one that has it, never by name.
+//! Ending a run's processes. They are known by the run's id, or by descent from one that has it, never by name.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -13,7 +13,7 @@ use sysinfo::{Pid, Process, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate
 
 use crate::base::Result;
 
-pub const MARKER_VARIABLE: &str = "OFFPEAK_RUN";
+pub const RUN_ID_VARIABLE: &str = "OFFPEAK_RUN";
 
 const GRACE: Duration = Duration::from_millis(1500);
 const GIVE_UP: Duration = Duration::from_secs(10);
@@ -29,8 +29,8 @@ pub(super) struct Family {
 }
 
 impl Family {
-    pub(super) fn new(marker: &str, root: Option<u32>) -> Self {
-        Self { mark: format!("{MARKER_VARIABLE}={marker}"), root, known: HashMap::new() }
+    pub(super) fn new(run_id: &str, root: Option<u32>) -> Self {
+        Self { mark: format!("{RUN_ID_VARIABLE}={run_id}"), root, known: HashMap::new() }
     }
 
     /// Finds those that live now, and calls `each` with every one, and whether its parent is among them.
@@ -82,8 +82,8 @@ impl Family {
 }
 
 /// Ends a run's processes and their descendants.
-pub fn sweep(marker: &str, root: Option<u32>) {
-    Family::new(marker, root).end();
+pub fn sweep(run_id: &str, root: Option<u32>) {
+    Family::new(run_id, root).end();
 }
 
 /// Whether a process has been stopped, as by Ctrl-Z.
@@ -99,22 +99,22 @@ pub fn is_suspended(pid: u32) -> bool {
 }
 
 /// A watcher that sweeps a run when it is over, or the moment this process dies, so that no agent goes on with nobody
-/// minding the quota. Meanwhile it notes the run's descendants, and so also finds orphans whose marker cannot be read.
+/// minding the quota. Meanwhile it notes the run's descendants, and so also finds orphans whose run id cannot be read.
 pub struct Reaper(Child);
 
 impl Reaper {
     /// The hidden subcommand that calls [`Reaper::watch`].
     pub const COMMAND: &str = "reap";
 
-    pub fn post(marker: &str) -> Result<Self> {
-        super::spawn_helper(&[Self::COMMAND.as_ref(), marker.as_ref()], Stdio::piped(), Stdio::null()).map(Self)
+    pub fn post(run_id: &str) -> Result<Self> {
+        super::spawn_helper(&[Self::COMMAND.as_ref(), run_id.as_ref()], Stdio::piped(), Stdio::null()).map(Self)
     }
 
     /// Standard input ends when the process that posted us closes it, or is gone.
-    pub fn watch(marker: &str) {
+    pub fn watch(run_id: &str) {
         let (done, ended) = mpsc::channel();
         std::thread::spawn(move || done.send(io::copy(&mut io::stdin(), &mut io::sink()).is_ok()));
-        let mut family = Family::new(marker, None);
+        let mut family = Family::new(run_id, None);
         let parent = std::os::unix::process::parent_id();
         let mut was_suspended = false;
         while ended.recv_timeout(WATCH_EVERY) == Err(RecvTimeoutError::Timeout) {

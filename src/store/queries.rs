@@ -15,7 +15,7 @@ const UNBLOCKED: &str = "NOT EXISTS (SELECT 1 FROM links WHERE links.task = task
 
 /// What keeps queue tasks from this machine right now, beyond their prerequisites.
 #[derive(Debug, Default)]
-pub struct Obstacles {
+pub struct Exclusions {
     pub machine: String,
     /// Only tasks that need no quota, or that a person asked for now.
     pub gate_closed: bool,
@@ -38,17 +38,17 @@ impl Tx<'_> {
     }
 
     /// Queued queue tasks that nothing known keeps from starting here, in the order in which they would.
-    pub fn contenders(&mut self, obstacles: &Obstacles, offset: i64, limit: i64) -> Result<Vec<Task>> {
+    pub fn contenders(&mut self, exclusions: &Exclusions, offset: i64, limit: i64) -> Result<Vec<Task>> {
         let mut params = Vec::new();
-        let machine = bind(&mut params, obstacles.machine.as_str());
+        let machine = bind(&mut params, exclusions.machine.as_str());
         let mut sql = format!(
             "{SELECT} WHERE ended_at IS NULL AND state = 'queued' AND lane = 'queue' AND busy = 0
              AND (machine IS NULL OR machine = {machine}) AND {UNBLOCKED}"
         );
-        if obstacles.gate_closed {
+        if exclusions.gate_closed {
             sql += " AND rank <= 1";
         }
-        for (column, values) in [("place", &obstacles.places), ("model", &obstacles.models)] {
+        for (column, values) in [("place", &exclusions.places), ("model", &exclusions.models)] {
             for value in values {
                 sql += &format!(
                     " AND (rank <= 1 OR machine IS NOT NULL OR {column} <> {})",

@@ -30,7 +30,7 @@ pub fn serve(queue: &Queue) -> ! {
             log::failure("noting sleep", queue.note_sleep(lost.as_secs() as i64));
         }
         log::failure("lapsing claims", queue.lapse_claims());
-        log::failure("landing", run_errands(queue, &mut tried));
+        log::failure("landing", run_git_actions(queue, &mut tried));
         log::failure("noticing a stuck queue", queue.notice_if_stuck());
         if Instant::now() > next_backup {
             next_backup += BACKUP_EVERY;
@@ -45,14 +45,14 @@ pub fn serve(queue: &Queue) -> ! {
 }
 
 /// A refused landing is tried again often while the person is likely at it, and then rarely.
-fn run_errands(queue: &Queue, tried: &mut HashMap<TaskId, [Instant; 2]>) -> Result<()> {
-    let errands = queue.errands()?;
-    tried.retain(|id, _| errands.contains(id));
-    for id in errands {
+fn run_git_actions(queue: &Queue, tried: &mut HashMap<TaskId, [Instant; 2]>) -> Result<()> {
+    let git_actions = queue.git_actions()?;
+    tried.retain(|id, _| git_actions.contains(id));
+    for id in git_actions {
         let is_due =
             |[first, last]: &[Instant; 2]| last.elapsed() > if first.elapsed() < EAGER_FOR { TICK } else { 15 * TICK };
         if tried.get(&id).is_none_or(is_due) {
-            log::failure("landing", queue.run_errand(id));
+            log::failure("landing", queue.run_git_action(id));
             tried.entry(id).or_insert([Instant::now(); 2])[1] = Instant::now();
         }
     }

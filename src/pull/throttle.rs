@@ -10,20 +10,20 @@ use tokio::{
 
 use crate::base::lock;
 
-/// How long one lost claim keeps the turnstile on.
+/// How long one lost claim keeps the throttle on.
 const CROWDED_FOR: Duration = Duration::from_secs(1);
 /// How long the one before has to claim. It may only have been looking.
 const PATIENCE: Duration = Duration::from_millis(3);
 
 #[derive(Default)]
-pub struct Turnstile {
+pub struct ClaimThrottle {
     last_loss: Mutex<Option<Instant>>,
     claims: watch::Sender<()>,
     /// When the last caller passed, and the claims that have come since.
     last_pass: Line<Option<(Instant, watch::Receiver<()>)>>,
 }
 
-impl Turnstile {
+impl ClaimThrottle {
     pub async fn pass(&self) {
         let mut last_pass = self.last_pass.lock().await;
         if lock(&self.last_loss).is_some_and(|loss| loss.elapsed() < CROWDED_FOR) {
