@@ -8,6 +8,7 @@ compile_error!("offpeak runs on Linux and macOS. On Windows, use WSL.");
 // Doors
 mod api;
 pub mod cli;
+mod http;
 mod install;
 mod mcp;
 mod pull;
@@ -18,11 +19,18 @@ mod web;
 mod notify;
 mod runner;
 
-// Service
+// Services
 mod queue;
+mod transfer;
+
+// What the services build on
+mod auth;
+mod context;
+mod view;
 
 // Adapters
 mod agent;
+mod delivery;
 mod planner;
 mod process;
 mod settings;

@@ -1,6 +1,7 @@
 //! The JSON API. Each operation is declared once, and gives both its route and its part of the OpenAPI document.
 
 mod operations;
+mod shapes;
 mod streams;
 
 use std::{collections::HashMap, sync::Arc};
@@ -8,9 +9,8 @@ use std::{collections::HashMap, sync::Arc};
 use axum::{
     Json, Router,
     body::Bytes,
-    extract::{Path, Query, State, rejection::BytesRejection},
-    http::{HeaderMap, Method, StatusCode, Uri},
-    response::{IntoResponse, Response},
+    extract::{Path, State, rejection::BytesRejection},
+    http::{HeaderMap, Method, Uri},
     routing::{MethodFilter, get, on},
 };
 use schemars::{JsonSchema, SchemaGenerator, generate::SchemaSettings};
@@ -18,8 +18,9 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
 use crate::{
-    base::{Code, Error, Kind, Lang, Result, Text, limits},
-    queue::Queue,
+    base::{Code, Error, Lang, Result},
+    context::Context,
+    http::{self, Refusal, RefusalJson, blocking, json_body, lang_of},
     say,
 };
 
@@ -27,19 +28,19 @@ pub const PREFIX: &str = "/api/v1";
 
 /// What an operation knows of its request, beyond its input.
 pub struct Call<'a> {
-    pub queue: &'a Queue,
+    pub context: &'a Context,
     pub lang: Lang,
     /// The `{id}` in its path, if it has one.
     pub id: &'a str,
 }
 
 struct Api {
-    router: Router<Arc<Queue>>,
+    router: Router<Arc<Context>>,
     paths: Value,
     schemas: SchemaGenerator,
 }
 
-pub fn routes() -> Router<Arc<Queue>> {
+pub fn routes() -> Router<Arc<Context>> {
     let schemas = SchemaSettings::draft2020_12()
         .with(|settings| settings.definitions_path = "/components/schemas".into())
         .into_generator();
@@ -96,14 +97,14 @@ impl Api {
             self.describe(&method, path, summary, "application/json", &output)["requestBody"] = body;
         }
         let filter = if method == Method::GET { MethodFilter::GET } else { MethodFilter::POST };
-        let handler = async move |State(queue): State<Arc<Queue>>,
+        let handler = async move |State(context): State<Arc<Context>>,
                                   Path(mut path): Path<HashMap<String, String>>,
                                   uri: Uri,
                                   headers: HeaderMap,
                                   body: Result<Bytes, BytesRejection>| {
             let (lang, id) = (lang_of(&headers), path.remove("id").unwrap_or_default());
-            let input = if filter == MethodFilter::GET { query(&uri) } else { json_body(&headers, body) };
-            let output = blocking(&queue, move |queue| run(&Call { queue, lang, id: &id }, input?)).await;
+            let input = if filter == MethodFilter::GET { http::query(&uri) } else { json_body(&headers, body) };
+            let output = blocking(&context, move |context| run(&Call { context, lang, id: &id }, input?)).await;
             output.map(Json).map_err(|error| Refusal(error, lang))
         };
         self.router = std::mem::take(&mut self.router).route(path, on(filter, handler));
@@ -124,99 +125,5 @@ impl Api {
             },
         });
         operation
-    }
-}
-
-pub fn query<T: DeserializeOwned>(uri: &Uri) -> Result<T> {
-    Query::try_from_uri(uri)
-        .map(|query| query.0)
-        .map_err(|error| Error::invalid(Code::BadQuery, Text::verbatim(error.body_text())))
-}
-
-pub fn json_body<T: DeserializeOwned>(headers: &HeaderMap, body: Result<Bytes, BytesRejection>) -> Result<T> {
-    // A web page can send other types to any site without asking first.
-    if !header_text(headers, "content-type").is_some_and(|media| media.starts_with("application/json")) {
-        return Err(Error::invalid(
-            Code::NotJson,
-            say!("The body must be sent as application/json.", "本文は application/json で送ってください。"),
-        ));
-    }
-    limits::within(body.as_ref().map_or(usize::MAX, Bytes::len), limits::REQUEST_BYTES, || {
-        say!("The request", "リクエスト")
-    })?;
-    Ok(serde_json::from_slice(&body.unwrap_or_default())?)
-}
-
-/// Runs the service's blocking work away from the server's thread.
-pub async fn blocking<T: Send + 'static>(
-    queue: &Arc<Queue>,
-    work: impl FnOnce(&Queue) -> Result<T> + Send + 'static,
-) -> Result<T> {
-    let queue = queue.clone();
-    tokio::task::spawn_blocking(move || work(&queue))
-        .await
-        .unwrap_or_else(|panic| Err(Error::failed(Code::Internal, Text::verbatim(panic))))
-}
-
-/// A body of the chunks that another thread sends. Unlike `unfold`, this may be polled after its end, as gzip does.
-pub fn streamed<E: Into<axum::BoxError> + Send + 'static>(
-    mut chunks: tokio::sync::mpsc::Receiver<Result<Vec<u8>, E>>,
-) -> axum::body::Body {
-    axum::body::Body::from_stream(futures_util::stream::poll_fn(move |context| chunks.poll_recv(context)))
-}
-
-pub fn header_text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
-    headers.get(name)?.to_str().ok()
-}
-
-pub fn cookie<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
-    // Another local site's cookie may hold any bytes, so only ours is read as text.
-    let mut pairs = headers.get_all("cookie").iter().flat_map(|line| line.as_bytes().split(|byte| *byte == b';'));
-    pairs.find_map(|pair| str::from_utf8(pair.trim_ascii().strip_prefix(name.as_bytes())?.strip_prefix(b"=")?).ok())
-}
-
-/// The language that the person switched to, else the browser's.
-pub fn lang_of(headers: &HeaderMap) -> Lang {
-    Lang::negotiate(cookie(headers, "offpeak_lang").or(header_text(headers, "accept-language")).unwrap_or_default())
-}
-
-pub fn status_of(error: &Error) -> StatusCode {
-    match error.kind {
-        Kind::Invalid => StatusCode::BAD_REQUEST,
-        Kind::NotFound => StatusCode::NOT_FOUND,
-        Kind::Conflict => StatusCode::CONFLICT,
-        Kind::Forbidden => StatusCode::FORBIDDEN,
-        Kind::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
-        Kind::Failed => StatusCode::UNPROCESSABLE_ENTITY,
-        Kind::Trouble => StatusCode::SERVICE_UNAVAILABLE,
-    }
-}
-
-pub struct Refusal(pub Error, pub Lang);
-
-#[derive(Serialize, JsonSchema)]
-#[schemars(rename = "Refusal")]
-pub struct RefusalJson {
-    error: String,
-    /// Stable, unlike the words.
-    code: Code,
-    /// The next step.
-    hint: Option<String>,
-}
-
-impl Refusal {
-    pub fn json(&self) -> RefusalJson {
-        let Self(error, lang) = self;
-        RefusalJson {
-            error: error.message.get(*lang).to_owned(),
-            code: error.code,
-            hint: error.hint.as_ref().map(|hint| hint.get(*lang).to_owned()),
-        }
-    }
-}
-
-impl IntoResponse for Refusal {
-    fn into_response(self) -> Response {
-        (status_of(&self.0), Json(self.json())).into_response()
     }
 }

@@ -13,10 +13,12 @@ use serde::Deserialize;
 use serde_json::json;
 use tokio::sync::mpsc;
 
-use super::{Api, Refusal, lang_of, query};
+use super::Api;
 use crate::{
     base::Result,
-    queue::{Format, Queue},
+    context::Context,
+    http::{self, Refusal, lang_of},
+    transfer::{self, Format},
 };
 
 /// However much happens, a page hears of it at most this often.
@@ -37,8 +39,8 @@ pub(super) fn declare(api: &mut Api) {
     api.router = std::mem::take(&mut api.router).route("/events", get(events)).route("/export", get(download));
 }
 
-async fn events(State(queue): State<Arc<Queue>>) -> impl IntoResponse {
-    let stream = unfold((queue.news(), true), async |(mut news, first)| {
+async fn events(State(context): State<Arc<Context>>) -> impl IntoResponse {
+    let stream = unfold((context.news(), true), async |(mut news, first)| {
         if !first {
             tokio::time::sleep(MIN_INTERVAL).await;
             let _ = tokio::time::timeout(PULSE, news.changed()).await;
@@ -66,18 +68,22 @@ impl io::Write for Pipe {
     }
 }
 
-async fn download(State(queue): State<Arc<Queue>>, uri: Uri, headers: HeaderMap) -> Result<impl IntoResponse, Refusal> {
+async fn download(
+    State(context): State<Arc<Context>>,
+    uri: Uri,
+    headers: HeaderMap,
+) -> Result<impl IntoResponse, Refusal> {
     let format =
-        query::<ExportQuery>(&uri).map_err(|error| Refusal(error, lang_of(&headers)))?.format.unwrap_or_default();
+        http::query::<ExportQuery>(&uri).map_err(|error| Refusal(error, lang_of(&headers)))?.format.unwrap_or_default();
     let (sender, chunks) = mpsc::channel(4);
     tokio::task::spawn_blocking(move || {
         let mut out = io::BufWriter::with_capacity(64 * 1024, Pipe(sender.clone()));
-        if let Err(error) = crate::base::panics::catch(|| queue.export(format, &mut out)).flatten() {
+        if let Err(error) = crate::base::panics::catch(|| transfer::export(&context, format, &mut out)).flatten() {
             // Breaking the connection keeps half an export from passing for a whole one.
             let _ = sender.blocking_send(Err(io::Error::other(error)));
         }
     });
-    let body = super::streamed(chunks);
+    let body = crate::http::streamed(chunks);
     Ok((
         [
             (header::CONTENT_TYPE, "application/json"),

@@ -9,7 +9,7 @@ keywords! {
         AgentTooOld = "agent_too_old",
         AlreadyClaimed = "already_claimed",
         Approved = "approved",
-        AwaitsApproval = "awaits_approval",
+
         BadAttachment = "bad_attachment",
         BadChoice = "bad_choice",
         BadClientSettings = "bad_client_settings",

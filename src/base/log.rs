@@ -8,7 +8,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::Result;
+use super::{Error, Result};
 
 /// Past this the file becomes the `.1` beside it, so the two take twice this at most.
 const MAX_BYTES: u64 = 1 << 20;
@@ -40,8 +40,9 @@ fn open(path: &Path) -> io::Result<File> {
 }
 
 /// Records the error of work whose failure stops nothing.
-pub fn failure<T>(work: &str, result: Result<T>) -> Option<T> {
+pub fn failure<T>(work: &str, result: Result<T, impl Into<Error>>) -> Option<T> {
     result
+        .map_err(Into::into)
         .inspect_err(
             |error| tracing::warn!(code = %error.code, source = ?std::error::Error::source(error), "{work}: {error}"),
         )

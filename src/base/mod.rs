@@ -6,13 +6,13 @@ pub mod limits;
 pub mod log;
 pub mod panics;
 mod text;
-mod time;
+pub mod time;
 pub mod typed;
 
 pub use code::Code;
 pub use error::{Cause, Error, Kind, Result};
 pub use text::{Lang, Text, clip, first_line, named, printable, shell_word};
-pub use time::{DAY, HOUR, MINUTE, Time, clock, duration, timestamp};
+pub use time::{DAY, HOUR, MINUTE, Time, clock, duration, rfc3339, timestamp};
 
 /// For `skip_serializing_if`, which keeps stored rows small.
 pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {

@@ -1,5 +1,11 @@
 //! Instants are stored in UTC and shown in the person's zone.
 
+use std::{
+    ffi::OsString,
+    sync::LazyLock,
+    time::{Duration, Instant},
+};
+
 use jiff::tz::TimeZone;
 
 use super::Text;
@@ -12,8 +18,40 @@ pub const MINUTE: i64 = 60;
 pub const HOUR: i64 = 60 * MINUTE;
 pub const DAY: i64 = 24 * HOUR;
 
+pub fn now() -> Time {
+    jiff::Timestamp::now().as_second() + test_offset()
+}
+
+/// Tests move the clock by writing a number of seconds to the file that `OFFPEAK_TEST_CLOCK` names.
+pub fn test_offset() -> i64 {
+    static FILE: LazyLock<Option<OsString>> = LazyLock::new(|| std::env::var_os("OFFPEAK_TEST_CLOCK"));
+    let Some(file) = FILE.as_ref() else { return 0 };
+    std::fs::read_to_string(file).unwrap_or_default().trim().parse().unwrap_or_default()
+}
+
+/// Measures running time, which leaves out sleep. It follows the test clock too.
+#[derive(Debug, Clone, Copy)]
+pub struct Stopwatch {
+    started: Instant,
+    offset: i64,
+}
+
+impl Stopwatch {
+    pub fn start() -> Self {
+        Self { started: Instant::now(), offset: test_offset() }
+    }
+
+    pub fn elapsed(&self) -> Duration {
+        self.started.elapsed() + Duration::from_secs((test_offset() - self.offset).max(0).unsigned_abs())
+    }
+}
+
 pub fn timestamp(time: Time) -> jiff::Timestamp {
     jiff::Timestamp::from_second(time).unwrap_or_default()
+}
+
+pub fn rfc3339(time: Time) -> String {
+    timestamp(time).to_string()
 }
 
 /// The local time, with as much of the date as it takes to be clear from `now`.

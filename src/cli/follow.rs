@@ -14,23 +14,29 @@ use super::{
     show,
 };
 use crate::{
-    base::{Code, Error, Lang, Result},
-    queue::{Action, Filter, Queue},
+    base::{Code, Error, Lang, Result, log},
+    context::Context,
+    queue::{
+        tasks::{self, Action},
+        turns,
+    },
     runner::Runner,
     say,
+    schedule::Wait,
     task::{Audience, State, TaskId},
+    view::{self, Filter, TaskView},
 };
 
 const POLL: Duration = Duration::from_millis(50);
 
-pub fn run_now(queue: &Arc<Queue>, id: Option<TaskId>, out: &mut Out) -> Result<()> {
+pub fn run_now(context: &Arc<Context>, id: Option<TaskId>, out: &mut Out) -> Result<()> {
     let id = match id {
         Some(id) => id,
         None => {
-            let status = queue.status()?;
-            let interrupted = status.running.into_iter().find(|view| view.has_reason("interrupted"));
+            let status = view::status(context)?;
+            let interrupted = status.running.into_iter().find(|view| view.wait == Some(Wait::Interrupted));
             // A task that only trouble keeps back can be tried now.
-            let first = queue.list(&Filter::of(&[State::Queued], Some(Audience::Queue), 1))?.tasks.pop();
+            let first = view::list(context, &Filter::of(&[State::Queued], Some(Audience::Queue), 1))?.tasks.pop();
             interrupted.or(status.next).or(first).map(|view| view.task.id).ok_or_else(|| {
                 Error::conflict(Code::NothingToRun, status.summary.text).hint(say!(
                     "Add a task with offpeak add, or name one.",
@@ -39,29 +45,29 @@ pub fn run_now(queue: &Arc<Queue>, id: Option<TaskId>, out: &mut Out) -> Result<
             })?
         }
     };
-    let start = queue.log(id, -1)?.end;
-    queue.act(id, Action::Run)?;
-    drive_from(queue, id, start, out)
+    let start = view::log(context, id, -1)?.end;
+    tasks::act(context, id, Action::Run)?;
+    drive_from(context, id, start, out)
 }
 
-pub fn drive(queue: &Arc<Queue>, id: TaskId, out: &mut Out) -> Result<()> {
-    drive_from(queue, id, queue.log(id, -1)?.end, out)
+pub fn drive(context: &Arc<Context>, id: TaskId, out: &mut Out) -> Result<()> {
+    drive_from(context, id, view::log(context, id, -1)?.end, out)
 }
 
 /// Follows a task until it stops, then shows how it ended. Ctrl-C pauses it if it runs here, and otherwise only detaches.
-fn drive_from(queue: &Arc<Queue>, id: TaskId, mut offset: i64, out: &mut Out) -> Result<()> {
+fn drive_from(context: &Arc<Context>, id: TaskId, mut offset: i64, out: &mut Out) -> Result<()> {
     let stop = Arc::new(AtomicBool::new(false));
     for signal in [signal_hook::consts::SIGINT, signal_hook::consts::SIGTERM, signal_hook::consts::SIGHUP] {
         signal_hook::flag::register(signal, stop.clone())?;
     }
-    let goes_on = || Ok::<_, Error>(!stop.load(Ordering::Relaxed) && queue.is_moving(id)?);
+    let goes_on = || Ok::<_, Error>(!stop.load(Ordering::Relaxed) && turns::is_moving(context, id)?);
     std::thread::scope(|threads| {
         let worker = threads.spawn(|| {
             let mut runner = None;
             while goes_on()? {
                 // The daemon may also die, or start, while we wait.
-                if runner.is_none() && !queue.daemon_runs() {
-                    runner = Some(Runner::new(queue.clone(), stop.clone())?);
+                if runner.is_none() && !context.daemon_runs() {
+                    runner = Some(Runner::new(context.clone(), stop.clone())?);
                 }
                 if !runner.as_mut().map_or(Ok(false), |runner| runner.turn(Some(id)))? {
                     std::thread::sleep(POLL);
@@ -72,15 +78,15 @@ fn drive_from(queue: &Arc<Queue>, id: TaskId, mut offset: i64, out: &mut Out) ->
         let mut told = None;
         while !worker.is_finished() {
             // If nobody reads our output any more, the task still deserves to finish.
-            let _ = print_log(queue, id, &mut offset, out);
-            let wait = queue
-                .view(id)
-                .ok()
-                .filter(|view| {
-                    ["next", "other_machine", "suspended", "slow", "silent"].iter().any(|code| view.has_reason(code))
-                })
-                .and_then(|view| view.reason);
-            if let Some(reason) = wait.filter(|reason| told.as_ref() != Some(&reason.code)) {
+            if let Err(error) = print_log(context, id, &mut offset, out)
+                && error.code != Code::ClosedPipe
+            {
+                log::failure::<()>("following a log", Err(error));
+            }
+            if let Ok(TaskView { wait: Some(wait), reason: Some(reason), .. }) = view::task(context, id)
+                && is_worth_telling(&wait)
+                && told != Some(reason.code)
+            {
                 eprintln!("{}", reason.text);
                 told = Some(reason.code);
             }
@@ -88,9 +94,9 @@ fn drive_from(queue: &Arc<Queue>, id: TaskId, mut offset: i64, out: &mut Out) ->
         }
         worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     })
-    .and_then(|()| print_log(queue, id, &mut offset, out))?;
-    let view = queue.view(id)?;
-    out.unwell = !matches!(view.task.state, State::Done | State::Approval | State::Question);
+    .and_then(|()| print_log(context, id, &mut offset, out))?;
+    let view = view::task(context, id)?;
+    out.unwell = !matches!(view.task.state(), State::Done | State::Approval | State::Question);
     if out.json {
         return out.data(&view.json(Lang::En));
     }
@@ -98,10 +104,16 @@ fn drive_from(queue: &Arc<Queue>, id: TaskId, mut offset: i64, out: &mut Out) ->
     show::card(&view, false, out)
 }
 
+/// The waits that can hold up a task that was asked for now.
+fn is_worth_telling(wait: &Wait) -> bool {
+    wait.is_for_other_machine()
+        || matches!(wait, Wait::Next { .. } | Wait::Suspended { .. } | Wait::Slow { .. } | Wait::Silent { .. })
+}
+
 /// With `--json`, progress goes to standard error, which leaves standard output to the result.
-fn print_log(queue: &Queue, id: TaskId, offset: &mut i64, out: &mut Out) -> Result<()> {
+fn print_log(context: &Context, id: TaskId, offset: &mut i64, out: &mut Out) -> Result<()> {
     loop {
-        let part = queue.log(id, *offset)?;
+        let part = view::log(context, id, *offset)?;
         if part.text.is_empty() {
             return Ok(out.flush()?);
         }
@@ -120,28 +132,29 @@ fn print_log(queue: &Queue, id: TaskId, offset: &mut i64, out: &mut Out) -> Resu
     }
 }
 
-pub fn log(queue: &Queue, id: TaskId, follow: bool, out: &mut Out) -> Result<()> {
+pub fn log(context: &Context, id: TaskId, follow: bool, out: &mut Out) -> Result<()> {
     let (mut offset, mut told) = (0, None);
     loop {
         // Asked before reading, so that the last lines are not missed.
-        let view = queue.view(id)?;
+        let view = view::task(context, id)?;
         if !out.json {
-            print_log(queue, id, &mut offset, out)?;
+            print_log(context, id, &mut offset, out)?;
         }
         // Following never waits, or ends, without saying why.
-        if let Some(reason) = view.reason.filter(|reason| follow && told.as_ref() != Some(&reason.code)) {
-            eprintln!("{id} is {}. {}", view.task.state.label(), reason.text);
+        if let Some(reason) = view.reason.filter(|reason| follow && told != Some(reason.code)) {
+            eprintln!("{id} is {}. {}", view.task.state().label(), reason.text);
             told = Some(reason.code);
         }
-        if !follow || !matches!(view.task.state, State::Queued | State::Running) {
+        if !follow || !matches!(view.task.state(), State::Queued | State::Running) {
             break;
         }
         std::thread::sleep(2 * POLL);
     }
     if out.json {
         let mut log = String::new();
-        while let Some(part) = Some(queue.log(id, offset)?).filter(|part| !part.text.is_empty()) {
-            (log, offset) = (log + &part.text, part.end);
+        while let Some(part) = Some(view::log(context, id, offset)?).filter(|part| !part.text.is_empty()) {
+            log += &part.text;
+            offset = part.end;
         }
         return out.data(&serde_json::json!({ "id": id, "log": log }));
     }

@@ -7,8 +7,10 @@ use std::{
 
 use super::args::TaskOptions;
 use crate::{
+    auth::{self, Deed},
     base::{Code, Error, Result, Text, limits, typed},
-    queue::{NewTask, Queue},
+    context::Context,
+    queue::tasks::NewTask,
     say,
 };
 
@@ -68,26 +70,26 @@ pub fn rescue(text: &str, error: Error) -> Error {
 }
 
 /// A folder as typed, made absolute; with none, here.
-pub fn folder(queue: &Queue, typed: Option<&str>) -> Result<String> {
-    Ok(std::path::absolute(typed::path(typed.unwrap_or("."), &queue.home.user).join("."))?
+pub fn folder(context: &Context, typed: Option<&str>) -> Result<String> {
+    Ok(std::path::absolute(typed::path(typed.unwrap_or("."), &context.home.user).join("."))?
         .to_string_lossy()
         .into_owned())
 }
 
 impl TaskOptions {
-    pub fn into_task(self, queue: &Queue) -> Result<NewTask> {
+    pub fn into_task(self, context: &Context) -> Result<NewTask> {
         let Self { dir, branch, check, no_check, priority, model, hold, in_place, audience } = self;
         // A worker's task has a folder only if asked, since a plain call of the pull API sees those without one.
         let dir = (dir.is_some() || audience == crate::task::Audience::Queue)
-            .then(|| folder(queue, dir.as_deref()))
+            .then(|| folder(context, dir.as_deref()))
             .transpose()?;
         Ok(NewTask { dir, branch, check, no_check, priority, model, hold, in_place, audience, ..NewTask::default() })
     }
 }
 
 /// Stops another agent from doing by accident what is meant to be a person's decision.
-pub fn expect_person() -> Result<()> {
-    if std::env::var_os("CLAUDECODE").is_some() && !io::stdin().is_terminal() {
+pub fn expect_right_to(deed: Deed) -> Result<()> {
+    if auth::needs_person(deed) && std::env::var_os("CLAUDECODE").is_some() && !io::stdin().is_terminal() {
         return Err(Error::forbidden(
             Code::NeedsTerminal,
             say!(

@@ -1,6 +1,6 @@
 //! The commands about this machine: settings, diagnosis, tokens, and installing.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{
     args::{ConfigCommand, InstallCommand, ServiceCommand},
@@ -8,11 +8,15 @@ use super::{
     output::{BAD, DIM, GOOD, Out, PLAIN},
 };
 use crate::{
-    base::{Lang, Result, shell_word},
+    auth::{self, Caller},
+    base::{Lang, Result, Text, log, shell_word},
+    context::{Context, DAEMON_LOCK},
     install::{mcp, service, skill},
     notify,
-    queue::{Caller, Queue, examine},
+    queue::{configure, doctor, folders, machines},
+    say,
     settings::{Home, Settings},
+    view::json::{CheckRunJson, DiagnosisJson},
     workspace::repo,
 };
 
@@ -44,12 +48,17 @@ pub fn config(home: &Home, command: ConfigCommand, out: &mut Out) -> Result<()> 
     }
     // The caps of a shared queue are the account's: this machine takes them in first, and then passes its edit on.
     let is_cap = crate::settings::keys::spelled(&key).starts_with("quota.");
-    let shared = (is_cap && !Settings::load(home)?.database_url.is_empty()).then(|| Queue::open(home.clone()));
+    let shared = (is_cap && !Settings::load(home)?.database_url.is_empty()).then(|| machines::join(home.clone()));
     Settings::set(home, &[(&key, value.as_deref())])?;
-    shared.iter().flatten().for_each(Queue::catch_up);
-    if home.is_locked(crate::queue::DAEMON_LOCK) {
+    if let Some(Ok(context)) = &shared {
+        machines::catch_up(context);
+    }
+    if home.is_locked(DAEMON_LOCK) {
         // If the store cannot be reached, the daemon still sees the file within seconds.
-        let _ = Queue::open(home.clone()).and_then(|queue| queue.settings_changed());
+        log::failure(
+            "telling the daemon of a setting",
+            machines::join(home.clone()).and_then(|context| configure::settings_changed(&context)),
+        );
     }
     match Settings::load(home)?.get(home, &key) {
         Ok(entry) => {
@@ -60,32 +69,35 @@ pub fn config(home: &Home, command: ConfigCommand, out: &mut Out) -> Result<()> 
 }
 
 pub fn doctor(home: &Home, out: &mut Out) -> Result<()> {
-    findings(&examine(home).iter().map(|finding| finding.json(Lang::En)).collect::<Vec<_>>(), out)
+    findings(&doctor::examine(home).iter().map(|finding| finding.json(Lang::En)).collect::<Vec<_>>(), out)
 }
 
-fn findings(findings: &[Value], out: &mut Out) -> Result<()> {
-    out.unwell = findings.iter().any(|finding| finding["ok"] != true);
+fn findings(findings: &[DiagnosisJson], out: &mut Out) -> Result<()> {
+    out.unwell = findings.iter().any(|finding| !finding.ok);
     if out.json {
         return out.data(&findings);
     }
-    findings.iter().try_for_each(|finding| {
-        let [name, detail, fix] = ["name", "detail", "fix"].map(|key| finding[key].as_str().unwrap_or_default());
-        if finding["ok"] == true {
-            out.field(name, GOOD, format_args!("✓ {detail}"))
+    for DiagnosisJson { name, ok, detail, fix } in findings {
+        if *ok {
+            out.field(name, GOOD, format_args!("✓ {detail}"))?;
         } else {
-            out.field(name, BAD, format!("✗ {detail}\n  {fix}").trim_end())
+            out.field(name, BAD, format!("✗ {detail}\n  {}", fix.as_deref().unwrap_or_default()).trim_end())?;
         }
-    })
+    }
+    Ok(())
 }
 
-pub fn checks(queue: &Queue, dir: Option<&str>, trial: Option<&str>, out: &mut Out) -> Result<()> {
-    let dir = input::folder(queue, dir)?;
+pub fn checks(context: &Context, dir: Option<&str>, trial: Option<&str>, out: &mut Out) -> Result<()> {
+    let dir = input::folder(context, dir)?;
     if let Some(command) = trial {
-        let run = queue.try_check(&dir, command)?;
+        let run = folders::try_check(context, &dir, command)?;
         out.unwell = !run.passed();
-        return out.either(&run, format!("{}\nThe check {}.", run.output, run.label()).trim_start());
+        return out.either(
+            &CheckRunJson::from(run.clone()),
+            format!("{}\nThe check {}.", run.output, run.label()).trim_start(),
+        );
     }
-    let info = queue.folder_info(Some(&dir))?;
+    let info = folders::info(context, Some(&dir))?;
     if out.json {
         return out.data(&json!({ "default": info.check, "presets": info.presets }));
     }
@@ -96,26 +108,27 @@ pub fn checks(queue: &Queue, dir: Option<&str>, trial: Option<&str>, out: &mut O
     out.styled(DIM, format_args!("To choose the default: offpeak config set {key} COMMAND"))
 }
 
-pub fn token(queue: &Queue, agent: bool, rotate: bool, out: &mut Out) -> Result<()> {
+pub fn token(context: &Context, agent: bool, rotate: bool, out: &mut Out) -> Result<()> {
     let caller = if agent { Caller::Agent } else { Caller::Person };
-    let token = if rotate { queue.rotate_token(caller) } else { queue.token(caller) }?;
+    let token = if rotate { auth::rotate_token(context, caller) } else { auth::token(context, caller) }?;
     out.either(&json!({ "token": token }), &token)
 }
 
-pub fn notify(queue: &Queue, out: &mut Out) -> Result<()> {
-    let results = notify::test(queue);
+pub fn notify(context: &Context, out: &mut Out) -> Result<()> {
+    let results = notify::test(context);
     if results.is_empty() && !out.json {
         return out.line("No channel is on. Set notify.desktop, notify.ntfy or notify.webhook.");
     }
-    let finding = |(name, sent): &(&str, Result<()>)| json!({ "name": name, "ok": sent.is_ok(), "detail": sent.as_ref().map_or_else(ToString::to_string, |()| "sent".to_owned()) });
-    findings(&results.iter().map(finding).collect::<Vec<_>>(), out)
+    let finding =
+        |(name, sent): (&str, Result<()>)| DiagnosisJson::new(name, &sent.map(|()| say!("sent", "送信済み")), Lang::En);
+    findings(&results.into_iter().map(finding).collect::<Vec<_>>(), out)
 }
 
-pub fn service(queue: &Queue, command: &ServiceCommand, out: &mut Out) -> Result<()> {
-    let file = service::file(&queue.home);
+pub fn service(context: &Context, command: &ServiceCommand, out: &mut Out) -> Result<()> {
+    let file = service::file(&context.home);
     match command {
         ServiceCommand::Uninstall => {
-            let removed = service::uninstall(&queue.home)?;
+            let removed = service::uninstall(&context.home)?;
             return out.either(
                 &json!({ "removed": removed }),
                 if removed { "The service is stopped and removed." } else { "No service is installed." },
@@ -129,17 +142,17 @@ pub fn service(queue: &Queue, command: &ServiceCommand, out: &mut Out) -> Result
             );
         }
         ServiceCommand::Status => {}
-        ServiceCommand::Install => service::install(queue)?.into_iter().for_each(|advice| eprintln!("{advice}")),
+        ServiceCommand::Install => service::install(context)?.into_iter().for_each(|advice| eprintln!("{advice}")),
     }
-    let mut seen = service::examine_from_inside(queue, matches!(command, ServiceCommand::Install))?;
-    seen.insert(0, json!({ "name": "service", "ok": true, "detail": file }));
+    let mut seen = service::examine_from_inside(context, matches!(command, ServiceCommand::Install))?;
+    seen.insert(0, DiagnosisJson::new("service", &Ok(Text::verbatim(file.display())), Lang::En));
     findings(&seen, out)
 }
 
-pub fn install(queue: &Queue, command: &InstallCommand, out: &mut Out) -> Result<()> {
+pub fn install(context: &Context, command: &InstallCommand, out: &mut Out) -> Result<()> {
     let (path, advice) = match command {
         InstallCommand::Mcp { client } => {
-            (mcp::install(&queue.home, *client)?, "Restart the client to see offpeak's tools.".to_owned())
+            (mcp::install(&context.home, *client)?, "Restart the client to see offpeak's tools.".to_owned())
         }
         InstallCommand::Skill { user, force } => {
             let root = repo::locate(&std::env::current_dir()?).root;
@@ -147,7 +160,7 @@ pub fn install(queue: &Queue, command: &InstallCommand, out: &mut Out) -> Result
                 "Use it with /agent-task-server. For plan mode, add \"{}\" to permissions.allow in Claude Code's settings.",
                 skill::PERMISSION_RULE
             );
-            (skill::install(queue, (!user).then_some(&root), *force)?, advice)
+            (skill::install(context, (!user).then_some(&root), *force)?, advice)
         }
     };
     if out.json {

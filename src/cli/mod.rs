@@ -25,8 +25,10 @@ use self::{
 };
 use crate::{
     base::{Code, Lang, Result},
-    queue::Queue,
+    context::Context,
+    queue::{machines, pause},
     settings::Home,
+    view,
 };
 
 pub fn main() -> ExitCode {
@@ -60,39 +62,39 @@ fn without_npx_separator(mut args: Vec<OsString>) -> Vec<OsString> {
 fn run(cli: Cli, out: &mut Out) -> Result<()> {
     let seed = cli.short_file_path.or(cli.file_path).filter(|file| !file.is_empty());
     let home = || seed.iter().try_fold(Home::find()?, |home, file| home.beside(Path::new(file)));
-    let queue = || open(home()?);
+    let context = || open(home()?);
     match cli.command.unwrap_or(Command::Serve(Default::default())) {
-        Command::Serve(options) => serve::serve(&queue()?, &options, out),
-        Command::Task(command) => tasks::run(&queue()?, command, out),
-        Command::Status => show::status(&queue()?.status()?, out),
+        Command::Serve(options) => serve::serve(&context()?, &options, out),
+        Command::Task(command) => tasks::run(&context()?, command, out),
+        Command::Status => show::status(&view::status(&*context()?)?, out),
         command @ (Command::Pause | Command::Resume) => {
-            let queue = queue()?;
-            queue.set_paused(matches!(command, Command::Pause))?;
-            let status = queue.status()?;
+            let context = context()?;
+            pause::set_paused(&context, matches!(command, Command::Pause))?;
+            let status = view::status(&context)?;
             out.either(
                 &status.json(Lang::En),
                 if status.paused { "Paused. offpeak resume goes on." } else { &status.summary.text.en },
             )
         }
-        Command::Checks { dir, trial } => machine::checks(&*queue()?, dir.as_deref(), trial.as_deref(), out),
+        Command::Checks { dir, trial } => machine::checks(&*context()?, dir.as_deref(), trial.as_deref(), out),
         Command::Config(command) => machine::config(&home()?, command, out),
         Command::Doctor => machine::doctor(&home()?, out),
-        Command::Open { phone, no_open } => serve::open(&*queue()?, phone, no_open, out),
-        Command::Token { agent, rotate } => machine::token(&*queue()?, agent, rotate, out),
-        Command::Notify => machine::notify(&*queue()?, out),
+        Command::Open { phone, no_open } => serve::open(&*context()?, phone, no_open, out),
+        Command::Token { agent, rotate } => machine::token(&*context()?, agent, rotate, out),
+        Command::Notify => machine::notify(&*context()?, out),
         Command::Demo(options) => demo::run(options, out),
-        Command::Service(command) => machine::service(&*queue()?, &command, out),
-        Command::Patrol { command } => patrols::run(&queue()?, command.unwrap_or(args::PatrolCommand::List), out),
+        Command::Service(command) => machine::service(&*context()?, &command, out),
+        Command::Patrol { command } => patrols::run(&context()?, command.unwrap_or(args::PatrolCommand::List), out),
         Command::Project { command } => {
-            projects::run(&*queue()?, command.unwrap_or(ProjectCommand::List(Default::default())), out)
+            projects::run(&*context()?, command.unwrap_or(ProjectCommand::List(Default::default())), out)
         }
-        Command::Plan(plan) => projects::plan(&*queue()?, plan, out),
-        Command::ListTasks(list) => projects::run(&*queue()?, ProjectCommand::List(list), out),
-        Command::Finalize { project } => projects::finalize(&*queue()?, project, out),
-        Command::Mcp => crate::mcp::stdio(queue()?),
-        Command::Install(command) => machine::install(&*queue()?, &command, out),
-        Command::Import { file, options } => transfer::import(&*queue()?, &file, options, out),
-        Command::Export { file, format } => transfer::export(&*queue()?, file.as_deref(), format, out),
+        Command::Plan(plan) => projects::plan(&*context()?, plan, out),
+        Command::ListTasks(list) => projects::run(&*context()?, ProjectCommand::List(list), out),
+        Command::Finalize { project } => projects::finalize(&*context()?, project, out),
+        Command::Mcp => crate::mcp::stdio(context()?),
+        Command::Install(command) => machine::install(&*context()?, &command, out),
+        Command::Import { file, options } => transfer::import(&*context()?, &file, options, out),
+        Command::Export { file, format } => transfer::export(&*context()?, file.as_deref(), format, out),
         Command::Simulate { trace } => transfer::simulate(home()?, trace.as_deref(), out),
         Command::Completions { shell } => {
             let mut script = Vec::new();
@@ -108,14 +110,14 @@ fn run(cli: Cli, out: &mut Out) -> Result<()> {
     }
 }
 
-fn open(home: Home) -> Result<Arc<Queue>> {
+fn open(home: Home) -> Result<Arc<Context>> {
     crate::base::log::start(home.log_file());
-    let queue = Queue::open(home)?;
-    match queue.seed() {
+    let context = machines::join(home)?;
+    match crate::transfer::seed(&context) {
         Ok(Some(imported)) => eprintln!("From taskqueue-mcp's tasks.json: {}", imported.summary()),
-        Err(error) if queue.home.seed.is_some() => return Err(error),
+        Err(error) if context.home.seed.is_some() => return Err(error),
         Err(error) => eprintln!("{error}"),
         Ok(None) => {}
     }
-    Ok(Arc::new(queue))
+    Ok(Arc::new(context))
 }

@@ -10,8 +10,8 @@ use comfy_table::{ContentArrangement, Table, presets};
 use serde::Serialize;
 
 use crate::{
-    api::Refusal,
     base::{Error, Lang, Result, printable},
+    http::Refusal,
     task::State,
 };
 

@@ -6,20 +6,28 @@ use super::{
     args::PatrolCommand,
     follow, input,
     output::{BOLD, DIM, NOTE, Out, PLAIN, WARN},
-    show, tasks,
+    show,
+    tasks::report,
 };
 use crate::{
+    auth::Deed,
     base::{Lang, Result, typed},
-    queue::{Action, PatrolAction, PatrolView, Queue},
+    context::Context,
+    patrol::PatrolWait,
+    queue::{
+        patrols::{self, PatrolAction},
+        tasks::{self, Action},
+    },
+    view::{self, PatrolView},
 };
 
-pub fn run(queue: &Arc<Queue>, command: PatrolCommand, out: &mut Out) -> Result<()> {
-    let folder = |dir: &str| input::folder(queue, Some(dir));
+pub fn run(context: &Arc<Context>, command: PatrolCommand, out: &mut Out) -> Result<()> {
+    let folder = |dir: &str| input::folder(context, Some(dir));
     let (name, action) = match command {
-        PatrolCommand::List => return list(queue, None, out),
-        PatrolCommand::Fix { round } => return tasks::report(&queue.act(round, Action::FixFoundation)?, out),
+        PatrolCommand::List => return list(context, None, out),
+        PatrolCommand::Fix { round } => return report(&tasks::act(context, round, Action::FixFoundation)?, out),
         PatrolCommand::Publish { name, dir } => {
-            return publish(queue, &name, dir.as_deref().map(folder).transpose()?.as_deref(), out);
+            return publish(context, &name, dir.as_deref().map(folder).transpose()?.as_deref(), out);
         }
         PatrolCommand::Add(definition) => (definition.name.clone(), PatrolAction::Create(definition.into())),
         PatrolCommand::Set(definition) => (definition.name.clone(), PatrolAction::Set(definition.into())),
@@ -37,29 +45,29 @@ pub fn run(queue: &Arc<Queue>, command: PatrolCommand, out: &mut Out) -> Result<
         PatrolCommand::Rm { name } => (name, PatrolAction::Delete),
     };
     let (runs, deletes) = (matches!(action, PatrolAction::Run), matches!(action, PatrolAction::Delete));
-    match queue.act_on_patrol(&name, action)? {
+    match patrols::act(context, &name, action)? {
         Some(round) if runs => {
-            follow::drive(queue, round, out)?;
-            if out.json { Ok(()) } else { out.line("").and_then(|()| list(queue, Some(&name), out)) }
+            follow::drive(context, round, out)?;
+            if out.json { Ok(()) } else { out.line("").and_then(|()| list(context, Some(&name), out)) }
         }
-        Some(fix) => tasks::report(&queue.view(fix)?, out),
+        Some(fix) => report(&view::task(context, fix)?, out),
         None if deletes => out.either(&serde_json::json!({ "deleted": name }), format_args!("Deleted {name}.")),
-        None => list(queue, Some(&name), out),
+        None => list(context, Some(&name), out),
     }
 }
 
-fn list(queue: &Queue, only: Option<&str>, out: &mut Out) -> Result<()> {
-    let mut patrols = queue.patrols()?;
+fn list(context: &Context, only: Option<&str>, out: &mut Out) -> Result<()> {
+    let mut patrols = view::patrols(context)?;
     patrols.retain(|view| only.is_none_or(|name| view.patrol.name == typed::keyword(name)));
     match (out.json, only, &patrols[..]) {
         (true, Some(_), [view]) => out.data(&view.json(Lang::En)),
         (true, ..) => out.data(&patrols.iter().map(|view| view.json(Lang::En)).collect::<Vec<_>>()),
-        _ => patrols.iter().try_for_each(|view| card(queue, view, out)),
+        _ => patrols.iter().try_for_each(|view| card(context, view, out)),
     }
 }
 
-fn card(queue: &Queue, view: &PatrolView, out: &mut Out) -> Result<()> {
-    let (patrol, home) = (&view.patrol, &queue.home);
+fn card(context: &Context, view: &PatrolView, out: &mut Out) -> Result<()> {
+    let (patrol, home) = (&view.patrol, &context.home);
     let name = &patrol.name;
     out.styled(BOLD, format_args!("{name}  ({}, {}, {})", patrol.kind, patrol.pace, counted(patrol.rounds, "round")))?;
     out.field("Next", PLAIN, &view.reason.text)?;
@@ -93,13 +101,13 @@ fn card(queue: &Queue, view: &PatrolView, out: &mut Out) -> Result<()> {
         out.field(&format!("  {number}."), WARN, &candidate.title)?;
         out.field("", DIM, &candidate.detail)?;
     }
-    match view.reason.code.as_str() {
-        "picks" => out.field(
+    match view.wait {
+        Some(PatrolWait::Picks) => out.field(
             "",
             NOTE,
             format_args!("offpeak patrol pick {name} 1 2 [--note TEXT], or offpeak patrol dismiss {name}"),
         )?,
-        "off" => out.field("", NOTE, format_args!("offpeak patrol target {name} FOLDER"))?,
+        Some(PatrolWait::Off) => out.field("", NOTE, format_args!("offpeak patrol target {name} FOLDER"))?,
         _ => {}
     }
     out.line("")
@@ -109,12 +117,12 @@ fn counted(count: u32, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
-fn publish(queue: &Queue, name: &str, dir: Option<&str>, out: &mut Out) -> Result<()> {
-    input::expect_person()?;
+fn publish(context: &Context, name: &str, dir: Option<&str>, out: &mut Out) -> Result<()> {
+    input::expect_right_to(Deed::Publish)?;
     if !out.json {
-        list(queue, Some(name), out)?;
+        list(context, Some(name), out)?;
     }
-    let publication = queue.publish(name, dir, &mut |line| {
+    let publication = patrols::publish(context, name, dir, &mut |line| {
         let _ = if out.json { Ok(()) } else { out.line(line).and_then(|()| Ok(out.flush()?)) };
     })?;
     out.unwell = publication.succeeded != Some(true);

@@ -13,31 +13,35 @@ use super::{
     output::{BOLD, DIM, Out, PLAIN, bar, style_of},
 };
 use crate::{
+    auth::{Caller, Deed},
     base::{Result, Text, clip},
+    context::Context,
     queue::{
-        Caller, NewProject, NewProjectTask, PlanRequest, ProjectAction, ProjectFilter, ProjectView, Queue, TaskStatus,
-        contract_task,
+        plans::{self, PlanRequest},
+        projects::{self, NewProject, NewProjectTask, ProjectAction},
     },
     task::{ProjectId, State},
+    transfer::contract_task,
+    view::{self, ContractStatus, ProjectFilter, ProjectView},
 };
 
 const PROJECTS_SHOWN: usize = 30;
 const TASKS_SHOWN: i64 = 50;
 const TASKS_SHOWN_OF_ONE: i64 = 1000;
 
-pub fn run(queue: &Queue, command: ProjectCommand, out: &mut Out) -> Result<()> {
+pub fn run(context: &Context, command: ProjectCommand, out: &mut Out) -> Result<()> {
     let step = |title, description: Option<String>| NewProjectTask {
         title,
         description: description.unwrap_or_default(),
         ..NewProjectTask::default()
     };
     let (id, action) = match command {
-        ProjectCommand::List(list) => return show(queue, &list, out),
+        ProjectCommand::List(list) => return show(context, &list, out),
         ProjectCommand::New { prompt, tasks, manual } => {
             let tasks = tasks.into_iter().map(|title| step(title, None)).collect();
             return show_one(
-                queue,
-                queue.create_project(NewProject { prompt, plan: None, tasks, auto_approve: Some(!manual) })?.0.id,
+                context,
+                projects::create(context, NewProject { prompt, plan: None, tasks, auto_approve: Some(!manual) })?.0.id,
                 out,
             );
         }
@@ -48,49 +52,53 @@ pub fn run(queue: &Queue, command: ProjectCommand, out: &mut Out) -> Result<()> 
         ProjectCommand::Rm { project } => (project, ProjectAction::Delete),
         ProjectCommand::Restore { project } => (project, ProjectAction::Restore),
         ProjectCommand::HandOver { project, to: Handover { dir, check } } => {
-            let fingerprint = Some(queue.project_fingerprint(project)?);
-            (!out.json).then(|| show_one(queue, project, out)).transpose()?;
-            (project, ProjectAction::HandOver { dir: input::folder(queue, dir.as_deref())?, check, fingerprint })
+            let fingerprint = Some(view::project_fingerprint(context, project)?);
+            if !out.json {
+                show_one(context, project, out)?;
+            }
+            (project, ProjectAction::HandOver { dir: input::folder(context, dir.as_deref())?, check, fingerprint })
         }
     };
     // Either would get an agent past a checkpoint.
-    if matches!(action, ProjectAction::Delete | ProjectAction::SetApproval { auto_approve: true })
-        && !queue.project(id)?.project.auto_approve
-    {
-        input::expect_person()?;
+    if matches!(action, ProjectAction::Delete | ProjectAction::SetApproval { auto_approve: true }) {
+        input::expect_right_to(Deed::PassCheckpoint(&view::project(context, id)?.project))?;
     }
-    let message = queue.act_on_project(id, action)?;
+    let message = projects::act(context, id, action)?;
     out.either(&json!({ "id": id, "message": message.en }), format_args!("{message}."))
 }
 
-pub fn finalize(queue: &Queue, id: ProjectId, out: &mut Out) -> Result<()> {
-    let project = queue.project(id)?.project;
+pub fn finalize(context: &Context, id: ProjectId, out: &mut Out) -> Result<()> {
+    let project = view::project(context, id)?.project;
     if !project.finalized {
-        (!project.auto_approve).then(input::expect_person).transpose()?;
-        if let Err(error) = queue.finalize(id, Caller::Person) {
-            let (open, _) = queue.project_tasks(Some(id), ProjectFilter::Open, 0, TASKS_SHOWN)?;
+        input::expect_right_to(Deed::PassCheckpoint(&project))?;
+        if let Err(error) = projects::finalize(context, id, Caller::Person) {
+            let (open, _) = view::project_tasks(context, Some(id), ProjectFilter::Open, 0, TASKS_SHOWN)?;
             let lines: Vec<_> =
-                open.iter().map(|task| format!("  {} ({}): {}", task.id, task.state.label(), task.title)).collect();
+                open.iter().map(|task| format!("  {} ({}): {}", task.id, task.state().label(), task.title)).collect();
             return Err(
                 error.hint(Text::verbatim(format_args!("Finish and approve these first:\n{}", lines.join("\n"))))
             );
         }
     }
     out.either(
-        &queue.project(id)?.json(),
+        &view::project(context, id)?.json(),
         format_args!("Project {id} is {}finalized.", if project.finalized { "already " } else { "" }),
     )
 }
 
-pub fn plan(queue: &Queue, plan: Plan, out: &mut Out) -> Result<()> {
-    let attachments = plan.attachments.iter().map(|path| queue.read_attachment(path)).collect::<Result<_>>()?;
+pub fn plan(context: &Context, plan: Plan, out: &mut Out) -> Result<()> {
+    let attachments =
+        plan.attachments.iter().map(|path| plans::read_attachment(context, path)).collect::<Result<_>>()?;
     let prompt = plan.prompt.map_or_else(|| input::text(&plan.words), Ok)?;
     let request =
         PlanRequest { prompt, provider: plan.provider, model: plan.model, attachments, manual_approval: plan.manual };
     // With --json, standard error holds a JSON error or nothing.
-    let (project, _) =
-        if out.json { queue.plan(request) } else { with_progress("Planning…", || queue.plan(request)) }?;
-    show_one(queue, project.id, out)
+    let (project, _) = if out.json {
+        plans::plan(context, request)
+    } else {
+        with_progress("Planning…", || plans::plan(context, request))
+    }?;
+    show_one(context, project.id, out)
 }
 
 /// Counts the seconds on a terminal while `work` runs.
@@ -108,14 +116,14 @@ fn with_progress<T: Send>(label: &str, work: impl FnOnce() -> T + Send) -> T {
     })
 }
 
-fn show_one(queue: &Queue, id: ProjectId, out: &mut Out) -> Result<()> {
-    show(queue, &ProjectList { project: Some(id), all: true, ..ProjectList::default() }, out)
+fn show_one(context: &Context, id: ProjectId, out: &mut Out) -> Result<()> {
+    show(context, &ProjectList { project: Some(id), all: true, ..ProjectList::default() }, out)
 }
 
-fn show(queue: &Queue, list: &ProjectList, out: &mut Out) -> Result<()> {
+fn show(context: &Context, list: &ProjectList, out: &mut Out) -> Result<()> {
     let mut projects = match list.project {
-        Some(id) => vec![queue.project(id)?],
-        None => queue.projects(ProjectFilter::All, list.deleted)?,
+        Some(id) => vec![view::project(context, id)?],
+        None => view::projects(context, ProjectFilter::All, list.deleted)?,
     };
     // A project is listed for its own state, or for having tasks in that state.
     projects.retain(|view| {
@@ -135,21 +143,24 @@ fn show(queue: &Queue, list: &ProjectList, out: &mut Out) -> Result<()> {
     let mut listed = Vec::new();
     for view in &projects {
         let id = view.project.id;
-        let (tasks, total) =
-            if list.deleted { Default::default() } else { queue.project_tasks(Some(id), list.state, 0, limit)? };
+        let (tasks, total) = if list.deleted {
+            Default::default()
+        } else {
+            view::project_tasks(context, Some(id), list.state, 0, limit)?
+        };
         if out.json {
-            let mut project = view.json();
-            (project["tasks"], project["more"]) =
-                (json!(tasks.iter().map(contract_task).collect::<Vec<_>>()), (total > limit).into());
+            let mut project = json!(view.json());
+            project["tasks"] = json!(tasks.iter().map(contract_task).collect::<Vec<_>>());
+            project["more"] = json!(total > limit);
             listed.push(project);
             continue;
         }
         heading(view, out)?;
         for task in &tasks {
-            let approval = if task.state == State::Done { "approved" } else { "not approved" };
+            let approval = if task.state() == State::Done { "approved" } else { "not approved" };
             out.styled(
-                style_of(task.state),
-                format_args!("  {}  {}  [{}, {approval}]", task.id, task.title, TaskStatus::of(task.state)),
+                style_of(task.state()),
+                format_args!("  {}  {}  [{}, {approval}]", task.id, task.title, ContractStatus::of(task.state())),
             )?;
             // The recommendations go into the prompt of a project that is handed over, so they must be seen.
             let advice = [("Tools", &task.tools), ("Rules", &task.rules)].map(|(label, text)| {

@@ -10,30 +10,29 @@ use super::{
     output::{BAD, BOLD, DIM, GOOD, NOTE, Out, PLAIN, WARN, bar, style_of},
 };
 use crate::{
-    base::{Lang, Result, Time, clip, clock, duration},
-    queue::{Filter, Queue, Status, TaskView},
-    task::{
-        Priority, Progress, State, TaskId,
-        evidence::{DenialKind, Severity},
-    },
+    base::{Code, Lang, Result, Time, clip, clock, duration, time},
+    context::Context,
+    schedule::Wait,
+    task::{ApprovalReason, FailureReason, Priority, Progress, State, Status, Task, TaskId, Verb, evidence::Severity},
+    view::{self, Filter, QueueStatus, TaskView},
 };
 
 const PAGE: i64 = 50;
 
 pub fn local(at: Time) -> String {
-    clock(at, jiff::Timestamp::now().as_second(), &TimeZone::system()).en
+    clock(at, time::now(), &TimeZone::system()).en
 }
 
-pub fn list(queue: &Queue, list: List, out: &mut Out) -> Result<()> {
+pub fn list(context: &Context, list: List, out: &mut Out) -> Result<()> {
     let List { state: states, audience, project, search, page, all } = list;
     let is_narrowed = !states.is_empty() || audience.is_some() || project.is_some() || search.is_some() || page > 1;
     let offset = i64::from(page - 1) * PAGE;
     let filter = Filter { states, audience, project, search, offset, limit: PAGE };
     let walk = |each: &mut dyn FnMut(&[TaskView]) -> Result<()>| {
         if all {
-            return queue.list_all(&filter, each);
+            return view::list_all(context, &filter, each);
         }
-        let listing = queue.list(&filter)?;
+        let listing = view::list(context, &filter)?;
         if listing.more {
             let of = listing.total.map(|total| format!(" of {total}")).unwrap_or_default();
             eprintln!("Showing {} to {}{of}. For more: --page {}, or --all.", offset + 1, offset + PAGE, page + 1);
@@ -63,10 +62,10 @@ pub fn list(queue: &Queue, list: List, out: &mut Out) -> Result<()> {
 fn row(view: &TaskView) -> (Style, Vec<String>) {
     let task = &view.task;
     let priority = if task.priority == Priority::Normal { "" } else { task.priority.as_str() };
-    let state = if view.next { "queued ▸ next".to_owned() } else { task.state.to_string() };
+    let state = if view.next { "queued ▸ next".to_owned() } else { task.state().to_string() };
     let folder = view.folder.as_deref().unwrap_or_default().rsplit('/').next().unwrap_or_default();
     (
-        style_of(task.state),
+        style_of(task.state()),
         vec![task.id.to_string(), state, priority.to_owned(), clip(&task.title, 50), folder.to_owned(), remark(view)],
     )
 }
@@ -74,43 +73,43 @@ fn row(view: &TaskView) -> (Style, Vec<String>) {
 /// The one thing worth knowing about a task in a list.
 fn remark(view: &TaskView) -> String {
     let task = &view.task;
-    let held = task
-        .claim
-        .as_ref()
-        .filter(|_| task.state == State::Running)
-        .map(|claim| format!("{} since {}", task.holder().unwrap_or("MCP"), local(claim.since)));
-    let question = task.progress().and_then(|progress| Some(clip(&progress.question.as_ref()?.text, 100)));
+    let held = if task.state() == State::Running { holder(task) } else { None };
+    let question = task.question().map(|question| clip(&question.text, 100));
     let reason = view.reason.as_ref().map(|reason| reason.text.en.clone());
     let mut parts: Vec<_> =
         [view.phase().map(|phase| phase.en), held, question.or(reason)].into_iter().flatten().collect();
-    if task.state == State::Done {
+    if task.state() == State::Done {
         parts.extend(view.verdict().map(|(_, verdict)| verdict.en).or(task.holder().map(str::to_owned)));
-        parts.extend(task.job.is_some().then(|| format!("{}, ${:.2}", duration(view.seconds), view.dollars())));
+        parts.extend(task.job().is_some().then(|| format!("{}, ${:.2}", duration(view.seconds), view.dollars())));
     }
     parts.join("; ")
 }
 
+fn holder(task: &Task) -> Option<String> {
+    task.current_claim().map(|claim| format!("{} since {}", task.holder().unwrap_or("MCP"), local(claim.since)))
+}
+
 /// Where a task works and lands, and what checks it.
 pub fn placement(view: &TaskView, out: &mut Out) -> Result<()> {
-    let job = view.task.job.as_deref();
+    let job = view.task.job();
     let how = job
-        .map(|job| job.branch.as_ref().map_or(" (in place)".to_owned(), |branch| format!(" (lands on {branch})")))
+        .map(|job| job.branch().map_or(" (in place)".to_owned(), |branch| format!(" (lands on {branch})")))
         .unwrap_or_default();
     view.folder.iter().try_for_each(|folder| out.field("Folder", PLAIN, format_args!("{folder}{how}")))?;
-    let is_ahead = !view.task.state.has_ended() && view.task.state != State::Approval;
+    let is_ahead = !view.task.state().has_ended() && view.task.state() != State::Approval;
     let none = if is_ahead { "none, so the change will wait for your approval" } else { "none" };
     job.map_or(Ok(()), |job| out.field("Check", PLAIN, job.check.as_deref().unwrap_or(none)))
 }
 
-pub fn task(queue: &Queue, id: TaskId, out: &mut Out) -> Result<()> {
-    let detail = queue.detail(id)?;
+pub fn task(context: &Context, id: TaskId, out: &mut Out) -> Result<()> {
+    let detail = view::detail(context, id)?;
     if out.json {
         let mut task = serde_json::to_value(detail.view.json(Lang::En))?;
-        task["timeline"] = detail.timeline_json(Lang::En);
+        task["timeline"] = serde_json::to_value(detail.timeline_json(Lang::En))?;
         return out.data(&task);
     }
     card(&detail.view, true, out)?;
-    if matches!(detail.view.task.state, State::Question | State::Approval) {
+    if matches!(detail.view.task.state(), State::Question | State::Approval) {
         out.field("Version", DIM, format_args!("--fingerprint {}", detail.view.task.fingerprint()))?;
     }
     let lines: Vec<_> = detail.timeline.iter().map(|entry| format!("{}  {}", local(entry.at), entry.note)).collect();
@@ -122,24 +121,21 @@ pub fn card(view: &TaskView, with_words: bool, out: &mut Out) -> Result<()> {
     let task = &view.task;
     out.styled(BOLD, format_args!("{}  {}", task.id, task.title))?;
     let state = [
-        Some(task.state.to_string()),
+        Some(task.state().to_string()),
         view.phase().map(|phase| phase.en),
         view.reason.as_ref().map(|reason| reason.text.en.clone()),
     ];
-    out.field("State", style_of(task.state), state.into_iter().flatten().collect::<Vec<_>>().join(": "))?;
+    out.field("State", style_of(task.state()), state.into_iter().flatten().collect::<Vec<_>>().join(": "))?;
     placement(view, out)?;
     let facts = [
         ("Priority", (task.priority != Priority::Normal).then(|| task.priority.to_string())),
         ("After", Some(task.after.iter().map(TaskId::to_string).collect::<Vec<_>>().join(", "))),
         ("Project", task.project.map(|project| project.to_string())),
-        ("Model", task.job.as_ref().and_then(|job| job.model.clone())),
+        ("Model", task.job().and_then(|job| job.model.clone())),
         ("Machine", view.machine.clone()),
-        (
-            "Worker",
-            task.claim.as_ref().map(|claim| format!("{} since {}", task.holder().unwrap_or("MCP"), local(claim.since))),
-        ),
+        ("Worker", holder(task)),
         ("Prompt", (with_words && task.prompt != task.title).then(|| task.prompt.clone())),
-        ("Reply", (with_words && task.state != State::Question).then(|| task.details.clone())),
+        ("Reply", (with_words && task.state() != State::Question).then(|| task.details.clone())),
     ];
     facts
         .into_iter()
@@ -171,8 +167,12 @@ fn evidence(view: &TaskView, progress: &Progress, out: &mut Out) -> Result<()> {
         let lines: Vec<_> = run.output.lines().collect();
         out.field("", DIM, lines[lines.len().saturating_sub(10)..].join("\n"))?;
     }
-    if !progress.conflicted.is_empty() {
-        out.field("Conflicts", WARN, format_args!("{}, for the agent to resolve", progress.conflicted.join(", ")))?;
+    if !progress.work.conflicted.is_empty() {
+        out.field(
+            "Conflicts",
+            WARN,
+            format_args!("{}, for the agent to resolve", progress.work.conflicted.join(", ")),
+        )?;
     }
     // A verdict on an earlier change no longer counts, which is not the same as getting none.
     if evidence.review.is_some() || progress.attempts.empty_verdicts > 0 {
@@ -197,53 +197,70 @@ fn evidence(view: &TaskView, progress: &Progress, out: &mut Out) -> Result<()> {
         out.field("Left out", WARN, left_out.summary())?;
     }
     out.field("Effort", PLAIN, view.effort())?;
-    progress.landed.iter().try_for_each(|commit| out.field("Landed", GOOD, format_args!("{commit:.12}")))?;
-    progress.question.iter().try_for_each(|question| {
+    progress.landing.commit.iter().try_for_each(|commit| out.field("Landed", GOOD, format_args!("{commit:.12}")))?;
+    if let Some(question) = view.task.question() {
         let choices: String =
             (1..).zip(&question.choices).map(|(number, choice)| format!("\n  {number}. {choice}")).collect();
-        out.field("Question", WARN, format_args!("{}{choices}", question.text))
-    })
+        out.field("Question", WARN, format_args!("{}{choices}", question.text))?;
+    }
+    Ok(())
 }
 
+/// Advice, for those of its actions that are the likely next step. `ID` stands for the task's id.
 fn next_steps(view: &TaskView) -> Option<String> {
-    let progress = view.task.progress();
-    let changed = progress.is_some_and(Progress::has_change);
-
-    let steps = match view.task.state {
-        State::Question => "offpeak answer ID TEXT",
-        State::Approval if view.has_reason("no_branch") => "offpeak edit ID --branch B, then offpeak approve ID",
-        State::Approval if view.has_reason("uncommitted_work") => {
-            "Commit or stash your own changes to those files, then offpeak approve ID"
+    let task = &view.task;
+    let changed = task.progress().is_some_and(Progress::has_change);
+    let code = match &task.status {
+        Status::Approval(ApprovalReason::Refused(problem)) | Status::Failed(FailureReason::Error(problem)) => {
+            Some(problem.code)
         }
-        State::Approval if view.has_reason("left_out") => {
-            "offpeak approve ID goes on without those files; offpeak revise ID TEXT can ask for git add -f"
-        }
-        State::Approval if changed => "offpeak diff ID, then approve, revise or discard",
-        State::Approval => "offpeak approve ID closes it; offpeak revise ID TEXT sends it back",
-        State::Failed if view.has_reason("foundation") => "offpeak patrol fix ID queues a fix for that app",
-        State::Failed | State::Cancelled if view.task.has_edits_in_place() => {
-            "Its edits are still in your folder: offpeak retry ID goes on; offpeak discard ID takes them out"
-        }
-        State::Failed if view.has_reason("check_cannot_run") || view.has_reason("check_silent") => {
-            "offpeak edit ID --check CMD, if need be; then offpeak retry ID"
-        }
-        State::Failed if changed => "offpeak diff ID, then retry, revise or discard",
-        State::Failed | State::Cancelled => "offpeak retry ID",
-        State::Held => "offpeak release ID",
-        State::Done if changed => "offpeak diff ID shows it; offpeak undo ID takes it out",
-        _ => return None,
+        _ => None,
     };
-    let deniable = view.task.state != State::Done
-        && progress
-            .is_some_and(|progress| progress.evidence.denials.iter().any(|denial| denial.kind != DenialKind::Tool));
-    Some(format!(
-        "{steps}{}",
-        if deniable { "\noffpeak allow ID [--everywhere] allows what was denied, and retries" } else { "" }
-    ))
+    let (verb, steps) = match (&task.status, code) {
+        (Status::Question(_), _) => (Verb::Answer, "offpeak answer ID TEXT"),
+        (Status::Approval(_), Some(Code::NoBranch)) => {
+            (Verb::EditLanding, "offpeak edit ID --branch B, then offpeak approve ID")
+        }
+        (Status::Approval(_), Some(Code::UncommittedWork)) => {
+            (Verb::Approve, "Commit or stash your own changes to those files, then offpeak approve ID")
+        }
+        (Status::Approval(ApprovalReason::LeftOut(_)), _) => (
+            Verb::Approve,
+            "offpeak approve ID goes on without those files; offpeak revise ID TEXT can ask for git add -f",
+        ),
+        (Status::Approval(_), _) if changed => (Verb::Approve, "offpeak diff ID, then approve, revise or discard"),
+        (Status::Approval(_), _) => {
+            (Verb::Approve, "offpeak approve ID closes it; offpeak revise ID TEXT sends it back")
+        }
+        (Status::Failed(FailureReason::Foundation(_)), _) => {
+            (Verb::FixFoundation, "offpeak patrol fix ID queues a fix for that app")
+        }
+        _ if task.has_left_edits_in_place() => (
+            Verb::Retry,
+            "Its edits are still in your folder: offpeak retry ID goes on; offpeak discard ID takes them out",
+        ),
+        (Status::Failed(_), Some(Code::CheckCannotRun | Code::CheckSilent)) => {
+            (Verb::Retry, "offpeak edit ID --check CMD, if need be; then offpeak retry ID")
+        }
+        (Status::Failed(_), _) if changed => (Verb::Retry, "offpeak diff ID, then retry, revise or discard"),
+        (Status::Failed(_) | Status::Cancelled(_), _) => (Verb::Retry, "offpeak retry ID"),
+        (Status::Held(_), _) => (Verb::Release, "offpeak release ID"),
+        (Status::Done { .. }, _) => (Verb::Undo, "offpeak diff ID shows it; offpeak undo ID takes it out"),
+        (Status::Queued | Status::Running, _) => return None,
+    };
+    if !task.allows(verb) {
+        return None;
+    }
+    let allow = if task.allows(Verb::Allow) {
+        "\noffpeak allow ID [--everywhere] allows what was denied, and retries"
+    } else {
+        ""
+    };
+    Some(format!("{steps}{allow}"))
 }
 
-pub fn diff(queue: &Queue, id: TaskId, out: &mut Out) -> Result<()> {
-    let diff = queue.diff(id)?;
+pub fn diff(context: &Context, id: TaskId, out: &mut Out) -> Result<()> {
+    let diff = view::diff(context, id)?;
     if out.json {
         return out.data(&serde_json::json!({ "id": id, "diff": diff }));
     }
@@ -260,7 +277,7 @@ pub fn diff(queue: &Queue, id: TaskId, out: &mut Out) -> Result<()> {
     })
 }
 
-pub fn status(status: &Status, out: &mut Out) -> Result<()> {
+pub fn status(status: &QueueStatus, out: &mut Out) -> Result<()> {
     if out.json {
         return out.data(&status.json(Lang::En));
     }
@@ -339,7 +356,7 @@ pub fn status(status: &Status, out: &mut Out) -> Result<()> {
             ),
         )?;
     }
-    if !status.daemon && status.summary.code != "no_daemon" {
+    if !status.daemon && !matches!(status.wait, Some(Wait::NoDaemon | Wait::NoDaemonHere)) {
         out.field("Daemon", WARN, "not running; start it with offpeak serve")?;
     }
     status.notes.iter().try_for_each(|note| out.field("Note", PLAIN, note))

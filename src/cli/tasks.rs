@@ -14,51 +14,58 @@ use super::{
     show,
 };
 use crate::{
+    auth::Deed,
     base::{Error, Lang, Result, typed},
-    queue::{Action, Edit, NewTask, Position, ProjectFilter, Queue, Request, Selector, TaskView},
+    context::Context,
+    queue::{
+        projects,
+        tasks::{self, Action, Edit, NewTask, Position, Request, Selector},
+        turns,
+    },
     say,
-    task::{ProjectId, State, TaskId},
+    task::{ProjectId, State, TaskId, Verb},
+    view::{self, ProjectFilter, TaskView},
 };
 
-pub fn run(queue: &Arc<Queue>, command: TaskCommand, out: &mut Out) -> Result<()> {
+pub fn run(context: &Arc<Context>, command: TaskCommand, out: &mut Out) -> Result<()> {
     let (selectors, action) = match command {
         TaskCommand::Add { prompt, title, after, options } => {
-            let new = NewTask { title, after, ..options.into_task(queue)? };
-            return add(queue, new, &prompt, out);
+            let new = NewTask { title, after, ..options.into_task(context)? };
+            return add(context, new, &prompt, out);
         }
-        TaskCommand::List(list) => return show::list(queue, list, out),
-        TaskCommand::Show { id } => return show::task(queue, id, out),
-        TaskCommand::Log { id, follow } => return follow::log(queue, id, follow, out),
-        TaskCommand::Diff { id } => return show::diff(queue, id, out),
-        TaskCommand::Run { tasks } if tasks.is_empty() => return follow::run_now(queue, None, out),
+        TaskCommand::List(list) => return show::list(context, list, out),
+        TaskCommand::Show { id } => return show::task(context, id, out),
+        TaskCommand::Log { id, follow } => return follow::log(context, id, follow, out),
+        TaskCommand::Diff { id } => return show::diff(context, id, out),
+        TaskCommand::Run { tasks } if tasks.is_empty() => return follow::run_now(context, None, out),
         TaskCommand::Run { tasks } => {
-            return each(queue, &tasks, &Action::Run, out, |id, out| follow::run_now(queue, Some(id), out));
+            return each(context, &tasks, &Action::Run, out, |id, out| follow::run_now(context, Some(id), out));
         }
-        TaskCommand::Rm(tasks) => return delete(queue, &tasks.selectors, out),
+        TaskCommand::Rm(tasks) => return delete(context, &tasks.selectors, out),
         TaskCommand::Approve { ids, force, shown } => {
             let action = Action::Approve { force };
             let request = Request { action: action.clone(), fingerprint: shown.fingerprint };
-            return each(queue, &to_approve(queue, &ids)?, &action, out, |id, out| {
-                approve(queue, id, request.clone(), out)
+            return each(context, &to_approve(context, &ids)?, &action, out, |id, out| {
+                approve(context, id, request.clone(), out)
             });
         }
         TaskCommand::Cancel(tasks) => {
-            return each(queue, &tasks.selectors, &Action::Cancel, out, |id, out| cancel(queue, id, out));
+            return each(context, &tasks.selectors, &Action::Cancel, out, |id, out| cancel(context, id, out));
         }
-        TaskCommand::Edit(args) => return edit(queue, args, out),
-        TaskCommand::Answer(words) => return tell(queue, words, |text, later| Action::Answer { text, later }, out),
-        TaskCommand::Revise(words) => return tell(queue, words, |text, later| Action::Revise { text, later }, out),
+        TaskCommand::Edit(args) => return edit(context, args, out),
+        TaskCommand::Answer(words) => return tell(context, words, |text, later| Action::Answer { text, later }, out),
+        TaskCommand::Revise(words) => return tell(context, words, |text, later| Action::Revise { text, later }, out),
         TaskCommand::Release(tasks) => {
-            return each(queue, &tasks.selectors, &Action::Release, out, |id, out| {
-                start_as_shown(queue, id, Action::Release, out)
+            return each(context, &tasks.selectors, &Action::Release, out, |id, out| {
+                start_as_shown(context, id, Action::Release, out)
             });
         }
         TaskCommand::HandOver { tasks, to: Handover { dir, check } } => {
             let action = Action::HandOver { dir: None, check: None };
-            return each(queue, &tasks.selectors, &action, out, |id, out| {
-                let needs_dir = dir.is_some() || queue.task(id)?.place.is_none();
-                let dir = if needs_dir { Some(input::folder(queue, dir.as_deref())?) } else { None };
-                start_as_shown(queue, id, Action::HandOver { dir, check: check.clone() }, out)
+            return each(context, &tasks.selectors, &action, out, |id, out| {
+                let needs_dir = dir.is_some() || context.task(id)?.place().is_none();
+                let dir = if needs_dir { Some(input::folder(context, dir.as_deref())?) } else { None };
+                start_as_shown(context, id, Action::HandOver { dir, check: check.clone() }, out)
             });
         }
         TaskCommand::Move { tasks, to } => (tasks.selectors, Action::Move { to: position(&to)? }),
@@ -70,16 +77,16 @@ pub fn run(queue: &Arc<Queue>, command: TaskCommand, out: &mut Out) -> Result<()
         TaskCommand::Allow { tasks, name, everywhere } => (tasks.selectors, Action::Allow { name, everywhere }),
         TaskCommand::Reset(tasks) => (tasks.selectors, Action::Reset),
     };
-    act(queue, &selectors, &action, out)
+    act(context, &selectors, &action, out)
 }
 
-fn act(queue: &Queue, selectors: &[Selector], action: &Action, out: &mut Out) -> Result<()> {
-    each(queue, selectors, action, out, |id, out| report(&queue.act(id, action.clone())?, out))
+fn act(context: &Context, selectors: &[Selector], action: &Action, out: &mut Out) -> Result<()> {
+    each(context, selectors, action, out, |id, out| report(&tasks::act(context, id, action.clone())?, out))
 }
 
 /// Does `work` for each of the tasks. Among several, one that refuses does not stop the rest, and JSON is an array.
 fn each(
-    queue: &Queue,
+    context: &Context,
     selectors: &[Selector],
     action: &Action,
     out: &mut Out,
@@ -88,7 +95,7 @@ fn each(
     if let [Selector::Id(id)] = selectors {
         return work(*id, out);
     }
-    let ids = action.order(queue.select(selectors)?);
+    let ids = action.order(tasks::select(context, selectors)?);
     if ids.is_empty() && !out.json {
         return out.line("No task matches.");
     }
@@ -107,40 +114,36 @@ fn each(
 }
 
 /// Answers or revises. What a person wrote in their editor is saved if it is then refused.
-fn tell(queue: &Arc<Queue>, words: Words, action: fn(String, bool) -> Action, out: &mut Out) -> Result<()> {
+fn tell(context: &Arc<Context>, words: Words, action: fn(String, bool) -> Action, out: &mut Out) -> Result<()> {
     let Words { tasks, text, later, shown } = words;
     // Taken before the editor opens, since the task may move on while the person writes.
     let mut versions = HashMap::new();
-    for id in queue.select(&tasks.selectors)? {
-        versions.insert(id, queue.task(id)?.fingerprint());
+    for id in tasks::select(context, &tasks.selectors)? {
+        versions.insert(id, context.task(id)?.fingerprint());
     }
     let written = input::text(&text)?;
     let draft = if input::opens_editor(&text) { written.as_str() } else { "" };
     let action = action(written.clone(), later);
-    each(queue, &tasks.selectors, &action, out, |id, out| {
+    each(context, &tasks.selectors, &action, out, |id, out| {
         let fingerprint = shown.fingerprint.clone().or(Some(versions.remove(&id).unwrap_or_default()));
-        let view = queue
-            .act(id, Request { action: action.clone(), fingerprint })
+        let view = tasks::act(context, id, Request { action: action.clone(), fingerprint })
             .map_err(|error| input::rescue(draft, error))?;
-        if !later && !queue.daemon_runs() { follow::drive(queue, id, out) } else { report(&view, out) }
+        if !later && !context.daemon_runs() { follow::drive(context, id, out) } else { report(&view, out) }
     })
 }
 
-fn delete(queue: &Queue, selectors: &[Selector], out: &mut Out) -> Result<()> {
-    let ids = queue.select(selectors)?;
+fn delete(context: &Context, selectors: &[Selector], out: &mut Out) -> Result<()> {
+    let ids = tasks::select(context, selectors)?;
     for id in &ids {
-        let task = queue.task(*id)?;
-        // Deleting it would get an agent past a checkpoint.
-        if task.checkpoint && task.state != State::Done {
-            input::expect_person()?;
-        }
-        task.expect_deletable()?;
+        let task = context.task(*id)?;
+        input::expect_right_to(Deed::Delete(&task))?;
+        task.expect(Verb::Delete)?;
     }
     let names: Vec<_> = ids.iter().map(TaskId::to_string).collect();
     let mut words =
         if ids.is_empty() { "No task matches.".to_owned() } else { format!("Deleted {}.", names.join(", ")) };
     for id in &ids {
-        if let Some(stays) = queue.act(*id, Action::Delete)?.reason {
+        if let Some(stays) = tasks::act(context, *id, Action::Delete)?.reason {
             words += &format!("\n{}", stays.text);
         }
     }
@@ -150,7 +153,8 @@ fn delete(queue: &Queue, selectors: &[Selector], out: &mut Out) -> Result<()> {
 /// One line on where a task stands.
 pub fn report(view: &TaskView, out: &mut Out) -> Result<()> {
     let task = &view.task;
-    let commit = task.progress().and_then(|progress| Some(format!("Landed as {:.8}", progress.landed.as_ref()?)));
+    let commit =
+        task.progress().and_then(|progress| Some(format!("Landed as {:.8}", progress.landing.commit.as_ref()?)));
     let why = view
         .reason
         .as_ref()
@@ -158,13 +162,14 @@ pub fn report(view: &TaskView, out: &mut Out) -> Result<()> {
         .or(commit)
         .map(|why| format!(" {why}"))
         .unwrap_or_default();
-    out.either(&view.json(Lang::En), format_args!("{} is {}.{why}", task.id, task.state.label()))
+    out.either(&view.json(Lang::En), format_args!("{} is {}.{why}", task.id, task.state().label()))
 }
 
-fn add(queue: &Queue, new: NewTask, words: &[String], out: &mut Out) -> Result<()> {
+fn add(context: &Context, new: NewTask, words: &[String], out: &mut Out) -> Result<()> {
     let new = NewTask { prompt: input::text(words)?, ..new };
     let in_editor = input::opens_editor(words);
-    let added = queue.add(&new).map_err(|error| if in_editor { input::rescue(&new.prompt, error) } else { error })?;
+    let added =
+        tasks::add(context, &new).map_err(|error| if in_editor { input::rescue(&new.prompt, error) } else { error })?;
     let (view, task) = (&added.view, &added.view.task);
     if out.json {
         added.notes.iter().for_each(|note| eprintln!("{note}"));
@@ -176,22 +181,22 @@ fn add(queue: &Queue, new: NewTask, words: &[String], out: &mut Out) -> Result<(
     added.notes.iter().try_for_each(|note| out.field("Note", WARN, note))
 }
 
-fn edit(queue: &Queue, args: EditArgs, out: &mut Out) -> Result<()> {
+fn edit(context: &Context, args: EditArgs, out: &mut Out) -> Result<()> {
     let EditArgs { tasks, prompt, title, check, no_check, model, priority, after, dir, branch } = args;
-    let dir = dir.map(|dir| input::folder(queue, Some(&dir))).transpose()?;
+    let dir = dir.map(|dir| input::folder(context, Some(&dir))).transpose()?;
     let prompt = prompt.map(|prompt| input::text(&[prompt])).transpose()?;
     let edit = Edit { title, prompt, check: check.or(no_check.then(String::new)), model, priority, after, dir, branch };
     let is_blank = edit == Edit::default();
     let action = Action::Edit(edit);
     if !is_blank {
-        return act(queue, &tasks.selectors, &action, out);
+        return act(context, &tasks.selectors, &action, out);
     }
-    each(queue, &tasks.selectors, &action, out, |id, out| {
-        let task = queue.task(id)?;
-        task.expect_editable()?;
+    each(context, &tasks.selectors, &action, out, |id, out| {
+        let task = context.task(id)?;
+        task.expect(Verb::Edit)?;
         let prompt = input::editor(&task.prompt)?;
         let edit = Edit { prompt: Some(prompt.clone()), ..Edit::default() };
-        report(&queue.act(id, Action::Edit(edit)).map_err(|error| input::rescue(&prompt, error))?, out)
+        report(&tasks::act(context, id, Action::Edit(edit)).map_err(|error| input::rescue(&prompt, error))?, out)
     })
 }
 
@@ -207,16 +212,16 @@ fn position(typed: &str) -> Result<Position> {
 }
 
 /// An agent may have written this text, and it is about to become commands. So it is shown, and just that is started.
-fn start_as_shown(queue: &Queue, id: TaskId, action: Action, out: &mut Out) -> Result<()> {
-    let task = queue.task(id)?;
-    if !out.json && (task.is_proposal() || task.job.is_none()) {
+fn start_as_shown(context: &Context, id: TaskId, action: Action, out: &mut Out) -> Result<()> {
+    let task = context.task(id)?;
+    if !out.json && (task.is_proposal() || task.job().is_none()) {
         out.styled(DIM, format_args!("{}\n{}", task.title, task.prompt))?;
         [&task.tools, &task.rules].into_iter().flatten().try_for_each(|advice| out.styled(DIM, advice))?;
     }
-    report(&queue.act(id, Request { action, fingerprint: Some(task.fingerprint()) })?, out)
+    report(&tasks::act(context, id, Request { action, fingerprint: Some(task.fingerprint()) })?, out)
 }
 
-fn to_approve(queue: &Queue, words: &[String]) -> Result<Vec<Selector>> {
+fn to_approve(context: &Context, words: &[String]) -> Result<Vec<Selector>> {
     // A bare number is always a task, so that `approve 6 7` cannot mean project 6's task 7.
     let (project, ids) = match words {
         [first, rest @ ..] if !rest.is_empty() && typed::keyword(first).starts_with("proj-") => {
@@ -228,48 +233,51 @@ fn to_approve(queue: &Queue, words: &[String]) -> Result<Vec<Selector>> {
     for word in ids {
         match (word.parse()?, project) {
             (selector, None) => selectors.push(selector),
-            (Selector::Id(id), Some(project)) => selectors.push(Selector::Id(queue.project_task(project, id)?.id)),
+            (Selector::Id(id), Some(project)) => {
+                selectors.push(Selector::Id(projects::project_task(context, project, id)?.id))
+            }
             (Selector::State(state), Some(project)) => {
-                let (tasks, _) = queue.project_tasks(Some(project), ProjectFilter::All, 0, i64::MAX)?;
-                selectors.extend(tasks.iter().filter(|task| task.state == state).map(|task| Selector::Id(task.id)));
+                let (tasks, _) = view::project_tasks(context, Some(project), ProjectFilter::All, 0, i64::MAX)?;
+                selectors.extend(tasks.iter().filter(|task| task.state() == state).map(|task| Selector::Id(task.id)));
             }
         }
     }
     Ok(selectors)
 }
 
-fn approve(queue: &Arc<Queue>, id: TaskId, request: Request, out: &mut Out) -> Result<()> {
-    let task = queue.task(id)?;
-    if task.state == State::Done {
-        return out.either(&queue.view(id)?.json(Lang::En), format_args!("{id} is already approved."));
+fn approve(context: &Arc<Context>, id: TaskId, request: Request, out: &mut Out) -> Result<()> {
+    let task = context.task(id)?;
+    if task.state() == State::Done {
+        return out.either(&view::task(context, id)?.json(Lang::En), format_args!("{id} is already approved."));
     }
-    if task.project.map(|project| queue.project(project)).transpose()?.is_some_and(|view| !view.project.auto_approve) {
-        input::expect_person()?;
+    if let Some(project) = task.project {
+        input::expect_right_to(Deed::PassCheckpoint(&view::project(context, project)?.project))?;
     }
-    let view = queue.act(id, request)?;
-    match view.task.state {
+    let view = tasks::act(context, id, request)?;
+    match view.task.state() {
         // The branch has moved, so the check runs again first.
-        State::Queued | State::Running => follow::drive(queue, id, out),
+        State::Queued | State::Running => follow::drive(context, id, out),
         state => {
-            out.unwell = state != State::Done && !view.has_reason("other_machine") && !view.has_reason("stranded");
+            // With a wait, it is approved, and the machine that has its work is going to land it.
+            out.unwell = state != State::Done && view.wait.is_none();
             report(&view, out)
         }
     }
 }
 
 /// Waits for the run's processes to be gone, so that "cancelled" means just that.
-fn cancel(queue: &Arc<Queue>, id: TaskId, out: &mut Out) -> Result<()> {
-    queue.act(id, Action::Cancel)?;
+fn cancel(context: &Arc<Context>, id: TaskId, out: &mut Out) -> Result<()> {
+    tasks::act(context, id, Action::Cancel)?;
     out.flush()?;
     let started = Instant::now();
-    while queue.is_moving(id)?
-        && !queue.view(id)?.has_reason("suspended")
+    while turns::is_moving(context, id)?
+        && context.suspended_process().is_none()
         && started.elapsed() < Duration::from_secs(10)
     {
-        if !queue.daemon_runs() {
-            crate::runner::recover(queue)?;
+        if !context.daemon_runs() {
+            crate::runner::recover(context)?;
         }
         std::thread::sleep(Duration::from_millis(30));
     }
-    report(&queue.view(id)?, out)
+    report(&view::task(context, id)?, out)
 }

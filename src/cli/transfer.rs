@@ -11,29 +11,31 @@ use super::{
 };
 use crate::{
     base::{Code, Error, Result, limits, typed},
-    queue::{Format, Queue},
+    context::Context,
+    queue::{machines, usage},
     quota::simulate::{Trace, replay},
     say,
     settings::{Home, Settings},
+    transfer::{self, Format},
 };
 
-pub fn import(queue: &Queue, file: &Path, options: TaskOptions, out: &mut Out) -> Result<()> {
-    let template = options.into_task(queue)?;
+pub fn import(context: &Context, file: &Path, options: TaskOptions, out: &mut Out) -> Result<()> {
+    let template = options.into_task(context)?;
     let imported = match file.to_str() {
-        Some("-") => queue.import(&input::stdin(limits::IMPORT_BYTES)?, "Standard input", &template)?,
-        _ => queue.import_file(&typed::path(&file.to_string_lossy(), &queue.home.user), &template)?,
+        Some("-") => transfer::import(context, &input::stdin(limits::IMPORT_BYTES)?, "Standard input", &template)?,
+        _ => transfer::import_file(context, &typed::path(&file.to_string_lossy(), &context.home.user), &template)?,
     };
     let renumbered: String = imported.renumbered.iter().map(|(old, new)| format!("\n  {old} is now {new}")).collect();
     out.either(&imported, format_args!("{}{renumbered}", imported.summary()))
 }
 
-pub fn export(queue: &Queue, file: Option<&Path>, format: Format, out: &mut Out) -> Result<()> {
+pub fn export(context: &Context, file: Option<&Path>, format: Format, out: &mut Out) -> Result<()> {
     let Some(path) = file.filter(|file| *file != Path::new("-")).map(std::path::absolute).transpose()? else {
-        return queue.export(format, out);
+        return transfer::export(context, format, out);
     };
     // An earlier export there is replaced only by a whole one.
     let partial = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&path)).map_err(Error::at(&path))?;
-    queue.export(format, &mut BufWriter::new(partial.as_file()))?;
+    transfer::export(context, format, &mut BufWriter::new(partial.as_file()))?;
     partial.as_file().sync_all()?;
     partial.persist(&path).map_err(|error| Error::at(&path)(error.error))?;
     out.either(&serde_json::json!({ "path": path }), format_args!("Wrote {}", path.display()))
@@ -43,7 +45,7 @@ pub fn simulate(home: Home, trace: Option<&Path>, out: &mut Out) -> Result<()> {
     let settings = Settings::load(&home)?;
     settings.expect_valid()?;
     let figures = match trace {
-        None => Queue::open(home)?.simulate_history()?,
+        None => usage::simulate_history(&machines::join(home)?)?,
         Some(path) => {
             let name = path.display().to_string();
             let text = typed::decode(&std::fs::read(path).map_err(Error::at(path))?, &name)?;

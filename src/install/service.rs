@@ -9,11 +9,13 @@ use serde_json::{Value, json};
 
 use super::Launch;
 use crate::{
+    auth::{self, Caller},
     base::{Code, Error, Result, Text, first_line},
+    context::{Context, address},
     process::ask,
-    queue::{Caller, Queue},
     say,
     settings::{Home, replace_file},
+    view::json::DiagnosisJson,
 };
 
 const MAC: bool = cfg!(target_os = "macos");
@@ -112,9 +114,9 @@ fn wait_until(condition: impl Fn() -> bool) -> bool {
 }
 
 /// Installs and starts the service. Returns advice, if any.
-pub fn install(queue: &Queue) -> Result<Option<&'static str>> {
-    let (home, path) = (&queue.home, file(&queue.home));
-    if queue.is_shared() && std::env::var_os("OFFPEAK_DATABASE_URL").is_some() {
+pub fn install(context: &Context) -> Result<Option<&'static str>> {
+    let (home, path) = (&context.home, file(&context.home));
+    if context.is_shared() && std::env::var_os("OFFPEAK_DATABASE_URL").is_some() {
         return Err(Error::invalid(
             Code::SecretInEnvironment,
             say!("A service does not get OFFPEAK_DATABASE_URL.", "サービスには OFFPEAK_DATABASE_URL を渡せません。"),
@@ -125,9 +127,9 @@ pub fn install(queue: &Queue) -> Result<Option<&'static str>> {
         )));
     }
     if path.exists() && stop().is_ok() {
-        wait_until(|| !queue.daemon_runs());
+        wait_until(|| !context.daemon_runs());
     }
-    if queue.daemon_runs() {
+    if context.daemon_runs() {
         return Err(Error::conflict(
             Code::DaemonRuns,
             say!("A daemon is running already.", "デーモンがすでに動いています。"),
@@ -161,22 +163,22 @@ pub fn uninstall(home: &Home) -> Result<bool> {
 }
 
 /// What `doctor` finds from inside the daemon, whose PATH, keychain and folder rights are not this shell's.
-pub fn examine_from_inside(queue: &Queue, patient: bool) -> Result<Vec<Value>> {
+pub fn examine_from_inside(context: &Context, patient: bool) -> Result<Vec<DiagnosisJson>> {
     let client = reqwest::blocking::Client::builder().no_proxy().timeout(Duration::from_secs(120)).build();
     let get = |path: &str| {
         let request = client
             .as_ref()
             .ok()?
-            .get(format!("{}{path}", queue.local_url()))
-            .bearer_auth(queue.token(Caller::Person).ok()?);
-        queue.daemon_runs().then(|| request.send().ok()?.error_for_status().ok())?
+            .get(format!("{}{path}", address::local_url(context)))
+            .bearer_auth(auth::token(context, Caller::Person).ok()?);
+        context.daemon_runs().then(|| request.send().ok()?.error_for_status().ok())?
     };
     if patient {
         wait_until(|| get("/healthz").is_some());
     }
     get("/api/v1/doctor").and_then(|answer| answer.json().ok()).ok_or_else(|| {
         let log = if MAC {
-            queue.home.private.join("daemon.log").display().to_string()
+            context.home.private.join("daemon.log").display().to_string()
         } else {
             "journalctl --user -u offpeak".to_owned()
         };

@@ -3,8 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use crate::{
+    auth,
     base::{Code, Error, Result, digest},
-    queue::Queue,
+    context::{Context, address},
     say,
     settings::replace_file,
 };
@@ -20,8 +21,8 @@ fn sealed(body: &str) -> String {
 }
 
 /// Writes the skill for the project at `project`, or for the user. Returns its path.
-pub fn install(queue: &Queue, project: Option<&Path>, force: bool) -> Result<PathBuf> {
-    let home = &queue.home;
+pub fn install(context: &Context, project: Option<&Path>, force: bool) -> Result<PathBuf> {
+    let home = &context.home;
     let claude =
         project.map(|root| root.join(".claude")).or(super::claude_dir(home)).unwrap_or(home.user.join(".claude"));
     let path = claude.join("skills/agent-task-server/SKILL.md");
@@ -39,11 +40,12 @@ pub fn install(queue: &Queue, project: Option<&Path>, force: bool) -> Result<Pat
             .hint(say!("To overwrite it, add --force.", "上書きするには --force を付けてください。")));
         }
     }
-    let header = format!("@{}", queue.agent_header_file()?.display());
+    let header = format!("@{}", auth::agent_header_file(context)?.display());
     let header = shlex::try_quote(&header).map_or(header.clone(), Into::into);
     replace_file(
         &path,
-        sealed(&TEMPLATE.replace("{port}", &queue.port().to_string()).replace("{header}", &header)).as_bytes(),
+        sealed(&TEMPLATE.replace("{port}", &address::port(context).to_string()).replace("{header}", &header))
+            .as_bytes(),
     )
     .map(|()| path)
 }

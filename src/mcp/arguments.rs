@@ -5,8 +5,9 @@ use serde_json::{Map, Value};
 use super::calls::Failure;
 use crate::{
     base::Result,
-    queue::{NewProjectTask, ProjectFilter, TaskStatus},
+    queue::projects::NewProjectTask,
     task::{ProjectId, TaskId},
+    view::{ContractStatus, ProjectFilter},
 };
 
 pub struct Arguments(pub Map<String, Value>);
@@ -96,7 +97,7 @@ impl Arguments {
         })
     }
 
-    pub fn status(&self) -> Checked<Option<TaskStatus>> {
+    pub fn status(&self) -> Checked<Option<ContractStatus>> {
         let refusal =
             |_| Failure::Argument("Invalid status: must be one of 'not started', 'in progress', 'done'".to_owned());
         self.0.get("status").map(|status| serde_json::from_value(status.clone()).map_err(refusal)).transpose()

@@ -6,10 +6,18 @@ use serde_json::{Value, json};
 
 use super::arguments::{Arguments, missing};
 use crate::{
+    auth::Caller,
     base::{Code, Error, Lang, Result},
+    context::Context,
     notify,
-    queue::{Caller, NewProject, PlanRequest, ProjectFilter, Queue, TaskStatus, TaskUpdate, contract_task},
+    queue::{
+        plans::{self, PlanRequest},
+        projects::{self, NewProject, TaskUpdate},
+        tasks, workers,
+    },
     task::{Project, ProjectId, State, Task, Wording},
+    transfer::contract_task,
+    view::{self, ContractStatus, ProjectFilter},
 };
 
 /// A page ends at this many items, or about this much text: Claude Code does not show the model a much longer result.
@@ -32,8 +40,8 @@ impl From<Error> for Failure {
 
 type Answer = Result<Value, Failure>;
 
-pub fn call(queue: &Arc<Queue>, name: &str, args: &Arguments) -> Answer {
-    let answer = dispatch(queue, name, args);
+pub fn call(context: &Arc<Context>, name: &str, args: &Arguments) -> Answer {
+    let answer = dispatch(context, name, args);
     // With no daemon, nobody else would tell the person that they are needed.
     let needs_person = match (name, &answer) {
         ("update_task" | "mark_task_done" | "propose_task", Ok(answer)) => answer.get("message").is_some(),
@@ -41,20 +49,21 @@ pub fn call(queue: &Arc<Queue>, name: &str, args: &Arguments) -> Answer {
         ("approve_task" | "finalize_project", Err(Failure::Refused(_))) => true,
         _ => false,
     };
-    if needs_person && !queue.daemon_runs() {
-        let queue = queue.clone();
-        tokio::task::spawn_blocking(move || notify::deliver_once(&queue));
+    if needs_person && !context.daemon_runs() {
+        let context = context.clone();
+        tokio::task::spawn_blocking(move || notify::deliver_once(&context));
     }
     answer
 }
 
-fn dispatch(queue: &Queue, name: &str, args: &Arguments) -> Answer {
+fn dispatch(context: &Context, name: &str, args: &Arguments) -> Answer {
     match name {
-        "list_projects" => list_projects(queue, args),
+        "list_projects" => list_projects(context, args),
         "read_project" => {
             let (ids, offset) = (args.project()?, args.offset()?);
-            let Project { id, prompt, plan, finalized, auto_approve, .. } = queue.project(ids.project()?)?.project;
-            let (tasks, total) = queue.project_tasks(Some(id), ProjectFilter::All, offset, PAGE_ITEMS)?;
+            let Project { id, prompt, plan, finalized, auto_approve, .. } =
+                view::project(context, ids.project()?)?.project;
+            let (tasks, total) = view::project_tasks(context, Some(id), ProjectFilter::All, offset, PAGE_ITEMS)?;
             let project = json!({ "projectId": id, "initialPrompt": prompt, "projectPlan": plan, "completed": finalized, "autoApprove": auto_approve });
             Ok(paged(project, "tasks", tasks.iter().map(|task| json!(contract_task(task))), offset, total))
         }
@@ -66,19 +75,19 @@ fn dispatch(queue: &Queue, name: &str, args: &Arguments) -> Answer {
                 plan: args.optional_text("projectPlan")?,
                 auto_approve: args.switch("autoApprove")?,
             };
-            Ok(created(&queue.create_project(new)?))
+            Ok(created(&projects::create(context, new)?))
         }
         "delete_project" => {
             let typed = args.text("projectId")?;
             let id = typed.parse().map_err(|_| Failure::Refused(format!("Project not found: {typed}")))?;
-            queue.delete_project(id, Caller::Agent)?;
+            projects::delete_project(context, id, Caller::Agent)?;
             Ok(json!({ "status": "project_deleted", "message": format!("Project {id} has been deleted.") }))
         }
         "add_tasks_to_project" | "create_task" => {
             let (ids, steps) =
                 (args.project()?, if name == "create_task" { vec![args.step()?] } else { args.steps()? });
             let id = ids.project()?;
-            let tasks = queue.add_steps(id, steps, Caller::Agent)?;
+            let tasks = projects::add_tasks(context, id, steps, Caller::Agent)?;
             let message = format!("Added {} tasks to project {id}", tasks.len());
             let mut answer = json!({ "newTasks": briefs(&tasks), "message": message });
             if tasks.iter().any(Task::is_proposal) {
@@ -89,20 +98,26 @@ fn dispatch(queue: &Queue, name: &str, args: &Arguments) -> Answer {
         }
         "finalize_project" => {
             let id = args.project()?.project()?;
-            queue.finalize(id, Caller::Agent)?;
+            projects::finalize(context, id, Caller::Agent)?;
             Ok(json!({ "projectId": id, "message": "Project is fully completed and approved." }))
         }
         "generate_project_plan" => {
             let (prompt, provider, model) =
                 (args.text("prompt")?, args.optional_text("provider")?, args.optional_text("model")?);
-            let attachments =
-                args.texts("attachments")?.iter().map(|path| queue.read_attachment(path)).collect::<Result<_, _>>()?;
-            Ok(created(&queue.plan(PlanRequest { prompt, provider, model, attachments, manual_approval: false })?))
+            let attachments = args
+                .texts("attachments")?
+                .iter()
+                .map(|path| plans::read_attachment(context, path))
+                .collect::<Result<_, _>>()?;
+            Ok(created(&plans::plan(
+                context,
+                PlanRequest { prompt, provider, model, attachments, manual_approval: false },
+            )?))
         }
         "list_tasks" => {
             let (ids, offset, state) = (args.optional_project()?, args.offset()?, args.state()?);
             let id = ids.map(|ids| ids.project()).transpose()?;
-            let (tasks, total) = queue.project_tasks(id, state, offset, PAGE_ITEMS)?;
+            let (tasks, total) = view::project_tasks(context, id, state, offset, PAGE_ITEMS)?;
             let message = format!(
                 "Tasks in the system{}:\n{total} tasks found.",
                 id.map(|id| format!(" for project {id}")).unwrap_or_default()
@@ -117,44 +132,48 @@ fn dispatch(queue: &Queue, name: &str, args: &Arguments) -> Answer {
         }
         "read_task" => {
             let ids = args.project_and_task()?;
-            Ok(with_task(ids.project()?, &queue.project_task(ids.project()?, ids.task()?)?))
+            Ok(with_task(ids.project()?, &projects::project_task(context, ids.project()?, ids.task()?)?))
         }
-        "update_task" | "mark_task_done" => update_task(queue, args, name == "mark_task_done"),
+        "update_task" | "mark_task_done" => update_task(context, args, name == "mark_task_done"),
         "delete_task" => {
             let ids = args.project_and_task()?;
             let (project, task) = (ids.project()?, ids.task()?);
-            queue.delete_step(project, task)?;
+            projects::delete_task(context, project, task)?;
             Ok(json!({ "message": format!("Task {task} deleted from project {project}") }))
         }
         "approve_task" => {
             let ids = args.project_and_task()?;
-            let Task { id, title, prompt, details, state, project, .. } =
-                queue.approve_step(ids.project()?, ids.task()?)?;
-            let task = json!({ "id": id, "title": title, "description": prompt, "completedDetails": details, "approved": state == State::Done });
+            let Task { id, title, prompt, details, status, project, .. } =
+                projects::approve_task(context, ids.project()?, ids.task()?)?;
+            let task = json!({ "id": id, "title": title, "description": prompt, "completedDetails": details, "approved": status.state() == State::Done });
             Ok(json!({ "projectId": project, "task": task }))
         }
         "get_next_task" => {
             let id = args.project()?.project()?;
             let all_done = || json!({ "message": "All tasks have been completed and approved. Awaiting project completion approval." });
-            Ok(queue.next_step(id)?.map_or_else(all_done, |task| with_task(id, &task)))
+            Ok(projects::next_task(context, id)?.map_or_else(all_done, |task| with_task(id, &task)))
         }
         "claim_next_task" => {
             let (ids, agent) = (args.project()?, args.text("agent")?);
             let none = || json!({ "message": "No task can be claimed now: the rest are taken, done, or waiting for approval or a prerequisite." });
             let id = ids.project()?;
-            Ok(queue.take_from(id, &agent)?.map_or_else(none, |task| with_task(id, &task)))
+            Ok(workers::take_from(context, id, &agent)?.map_or_else(none, |task| with_task(id, &task)))
         }
         "propose_task" => {
-            let Task { id, title, .. } =
-                queue.propose(&args.text("prompt")?, args.optional_text("title")?.as_deref(), &args.text("dir")?)?;
+            let Task { id, title, .. } = tasks::propose(
+                context,
+                &args.text("prompt")?,
+                args.optional_text("title")?.as_deref(),
+                &args.text("dir")?,
+            )?;
             let message = format!(
                 "Held until the user releases it, in the page or with: {}",
-                queue.command_line(&format!("release {id}"))
+                projects::command_line(context, &format!("release {id}"))
             );
             Ok(json!({ "task": { "id": id, "title": title, "state": State::Held }, "message": message }))
         }
         "get_queue_status" => {
-            let mut status = queue.status()?.json(Lang::En);
+            let mut status = json!(view::status(context)?.json(Lang::En));
             let brief = |task: &Value| json!({ "id": task["id"], "title": task["title"], "phase": task["phase"], "reason": task["reason"] });
             status["running"] = status["running"].as_array().into_iter().flatten().map(brief).collect();
             status["next"] = json!(Some(&status["next"]).filter(|next| !next.is_null()).map(brief));
@@ -164,9 +183,9 @@ fn dispatch(queue: &Queue, name: &str, args: &Arguments) -> Answer {
     }
 }
 
-fn list_projects(queue: &Queue, args: &Arguments) -> Answer {
+fn list_projects(context: &Context, args: &Arguments) -> Answer {
     let offset = args.offset()?;
-    let projects = queue.projects(args.state()?, false)?;
+    let projects = view::projects(context, args.state()?, false)?;
     let listed = projects.iter().skip(offset as usize).take(PAGE_ITEMS as usize).map(|view| {
         let (project, tally) = (&view.project, view.tally);
         json!({
@@ -183,11 +202,11 @@ fn list_projects(queue: &Queue, args: &Arguments) -> Answer {
     ))
 }
 
-fn update_task(queue: &Queue, args: &Arguments, marks_done: bool) -> Answer {
+fn update_task(context: &Context, args: &Arguments, marks_done: bool) -> Answer {
     let ids = args.project_and_task()?;
     let update = if marks_done {
         TaskUpdate {
-            status: Some(TaskStatus::Done),
+            status: Some(ContractStatus::Done),
             details: Some(args.text("completedDetails")?),
             may_skip: true,
             ..TaskUpdate::default()
@@ -204,15 +223,15 @@ fn update_task(queue: &Queue, args: &Arguments, marks_done: bool) -> Answer {
         TaskUpdate {
             wording,
             status,
-            details: (status == Some(TaskStatus::Done)).then(details).transpose()?,
+            details: (status == Some(ContractStatus::Done)).then(details).transpose()?,
             may_skip: false,
         }
     };
-    let (project, finishes) = (ids.project()?, update.status == Some(TaskStatus::Done));
-    let task = queue.update_step(project, ids.task()?, update)?;
+    let (project, finishes) = (ids.project()?, update.status == Some(ContractStatus::Done));
+    let task = projects::update_task(context, project, ids.task()?, update)?;
     let mut answer = json!({ "task": contract_task(&task) });
-    if finishes && task.state == State::Approval {
-        let command = queue.command_line(&format!("approve-task -- {project} {}", task.id));
+    if finishes && task.state() == State::Approval {
+        let command = projects::command_line(context, &format!("approve-task -- {project} {}", task.id));
         answer["message"] =
             format!("Task marked as done but requires human approval.\nTo approve, user should run: {command}").into();
     }
@@ -230,7 +249,7 @@ fn created((project, tasks): &(Project, Vec<Task>)) -> Value {
 
 fn with_task(project: ProjectId, task: &Task) -> Value {
     let mut answer = json!({ "projectId": project, "task": contract_task(task) });
-    if task.job.is_some() {
+    if task.job().is_some() {
         answer["message"] = "The offpeak queue does this task. Do not work on it.".into();
     }
     answer

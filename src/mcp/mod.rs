@@ -22,14 +22,14 @@ use tokio::sync::Mutex;
 use self::{arguments::Arguments, calls::Failure};
 use crate::{
     base::{Code, Error, Result, Text, limits},
-    queue::Queue,
+    context::Context,
 };
 
 const PROGRESS_EVERY: Duration = Duration::from_secs(3);
 
 #[derive(Clone)]
 pub struct Server {
-    queue: Arc<Queue>,
+    context: Arc<Context>,
     /// One client's calls take effect in the order sent, so tasks that it adds together keep their order.
     turn: Arc<Mutex<()>>,
     /// Its client started it, and so can read this user's files anyway. A token over HTTP opens none.
@@ -37,8 +37,8 @@ pub struct Server {
 }
 
 impl Server {
-    fn new(queue: Arc<Queue>, is_local: bool) -> Self {
-        Self { queue, turn: Arc::default(), is_local }
+    fn new(context: Arc<Context>, is_local: bool) -> Self {
+        Self { context, turn: Arc::default(), is_local }
     }
 }
 
@@ -59,11 +59,11 @@ impl ServerHandler for Server {
     async fn call_tool(
         &self,
         request: CallToolRequestParams,
-        context: RequestContext<RoleServer>,
+        request_context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         // A plan takes minutes, and nothing should wait behind it.
         let _turn = if request.name == "generate_project_plan" { None } else { Some(self.turn.lock().await) };
-        let (queue, is_local) = (self.queue.clone(), self.is_local);
+        let (context, is_local) = (self.context.clone(), self.is_local);
         let mut call = tokio::task::spawn_blocking(move || {
             let args = Arguments(request.arguments.unwrap_or_default());
             if !is_local && !args.texts("attachments")?.is_empty() {
@@ -71,7 +71,7 @@ impl ServerHandler for Server {
                     "Attachments are read only over stdio. Put their text in the prompt.".to_owned(),
                 ));
             }
-            calls::call(&queue, &request.name, &args)
+            calls::call(&context, &request.name, &args)
         });
         let mut waited = 0.0;
         let answer = loop {
@@ -79,8 +79,8 @@ impl ServerHandler for Server {
                 break answer.map_err(|error| ErrorData::internal_error(error.to_string(), None))?;
             }
             waited += PROGRESS_EVERY.as_secs_f64();
-            if let Some(token) = context.meta.get_progress_token() {
-                let _ = context.peer.notify_progress(ProgressNotificationParam::new(token, waited)).await;
+            if let Some(token) = request_context.meta.get_progress_token() {
+                let _ = request_context.peer.notify_progress(ProgressNotificationParam::new(token, waited)).await;
             }
         };
         let protocol_error =
@@ -104,11 +104,11 @@ impl ServerHandler for Server {
 }
 
 /// Serves one client until its input ends.
-pub fn stdio(queue: Arc<Queue>) -> Result<()> {
+pub fn stdio(context: Arc<Context>) -> Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
     let failed = |error: &dyn std::fmt::Display| Error::failed(Code::Mcp, Text::verbatim(error));
     let served = runtime.block_on(async {
-        match Server::new(queue, true).serve(rmcp::transport::stdio()).await {
+        match Server::new(context, true).serve(rmcp::transport::stdio()).await {
             Ok(session) => session.waiting().await.map(drop).map_err(|error| failed(&error)),
             Err(rmcp::service::ServerInitializeError::ConnectionClosed(_)) => Ok(()),
             Err(error) => Err(failed(&error)),
@@ -119,8 +119,8 @@ pub fn stdio(queue: Arc<Queue>) -> Result<()> {
 }
 
 /// Stateless, so a restart loses no client. `Host`, `Origin` and the token are the server's guard's to check.
-pub fn http(queue: Arc<Queue>) -> StreamableHttpService<Server, NeverSessionManager> {
+pub fn http(context: Arc<Context>) -> StreamableHttpService<Server, NeverSessionManager> {
     let config = StreamableHttpServerConfig::default().with_legacy_session_mode(false).with_json_response(true);
     let config = config.disable_allowed_hosts().with_max_request_body_bytes(limits::REQUEST_BYTES);
-    StreamableHttpService::new(move || Ok(Server::new(queue.clone(), false)), Arc::default(), config)
+    StreamableHttpService::new(move || Ok(Server::new(context.clone(), false)), Arc::default(), config)
 }

@@ -6,13 +6,15 @@ use serde::Serialize;
 use serde_json::json;
 
 use crate::{
-    base::{Code, Error, HOUR, Result, Text, clip, is_loopback_url, printable},
+    base::{Code, Error, HOUR, Result, Text, clip, is_loopback_url, printable, time},
+    context::{Context, address},
     keywords,
     process::ask,
-    queue::Queue,
+    queue::notices,
     say,
     settings::Settings,
     task::TaskId,
+    view,
 };
 
 /// A notice older than this, after a restart or an outage, is no longer news.
@@ -37,14 +39,14 @@ keywords! {
 
 /// Keeps one channel up to date. Each has its own place in the events, so one that is down loses nothing and
 /// holds up no other.
-pub fn serve(queue: &Queue, channel: Channel) -> ! {
+pub fn serve(context: &Context, channel: Channel) -> ! {
     let (mut seen, mut after, mut failures) = (0, 0, 0);
     loop {
-        match deliver(queue, channel, after) {
+        match deliver(context, channel, after) {
             Ok(resume) => {
                 (after, failures) = (resume, 0);
                 std::thread::sleep(Duration::from_millis(300));
-                seen = queue.wait_for_news(seen, Duration::from_secs(60));
+                seen = context.wait_for_news(seen, Duration::from_secs(60));
             }
             Err(error) => {
                 if failures == 0 {
@@ -58,20 +60,20 @@ pub fn serve(queue: &Queue, channel: Channel) -> ! {
 }
 
 /// One try on every channel, for a process that has news and no daemon to pass it on.
-pub fn deliver_once(queue: &Queue) {
+pub fn deliver_once(context: &Context) {
     for channel in Channel::ALL {
-        crate::base::log::failure("notifying", deliver(queue, *channel, 0));
+        crate::base::log::failure("notifying", deliver(context, *channel, 0));
     }
 }
 
 /// Sends what no process on this machine has sent yet. Returns the event from which to look next time.
-fn deliver(queue: &Queue, channel: Channel, after: i64) -> Result<i64> {
-    let _turn = queue.home.lock(channel.as_str())?;
-    let (mut entries, resume) = queue.notices(Some(after.max(queue.notified(channel.as_str())?)))?;
+fn deliver(context: &Context, channel: Channel, after: i64) -> Result<i64> {
+    let _turn = context.home.lock(channel.as_str())?;
+    let (mut entries, resume) = view::notices(context, Some(after.max(notices::notified(context, channel.as_str())?)))?;
     if entries.is_empty() {
         return Ok(resume);
     }
-    let (settings, base, now) = (queue.settings(), base_url(queue), jiff::Timestamp::now().as_second());
+    let (settings, base, now) = (context.settings(), base_url(context), time::now());
     entries.retain(|(entry, _)| now - entry.at < SHELF_LIFE && channel.is_on(&settings));
     // A desktop that cannot show a notice now will not do better later.
     let send = |notice: &Notice| {
@@ -89,7 +91,7 @@ fn deliver(queue: &Queue, channel: Channel, after: i64) -> Result<i64> {
             message: printable(&clip(entry.note.get(settings.notify.lang()), 500)),
             url: entry.task.map_or(format!("{base}/"), |id| format!("{base}/task/{id}")),
         })?;
-        queue.set_notified(channel.as_str(), entry.id)?;
+        notices::set_notified(context, channel.as_str(), entry.id)?;
     }
     if let Some(more) = more {
         send(&plain(
@@ -99,19 +101,19 @@ fn deliver(queue: &Queue, channel: Channel, after: i64) -> Result<i64> {
             &base,
         ))?;
     }
-    queue.set_notified(channel.as_str(), resume).map(|()| resume)
+    notices::set_notified(context, channel.as_str(), resume).map(|()| resume)
 }
 
 /// Sends a test through every channel that is on, and says how each went.
-pub fn test(queue: &Queue) -> Vec<(&'static str, Result<()>)> {
-    let settings = queue.settings();
-    let notice = plain("test", &say!("This is a test.", "テスト通知です。"), &settings, &base_url(queue));
+pub fn test(context: &Context) -> Vec<(&'static str, Result<()>)> {
+    let settings = context.settings();
+    let notice = plain("test", &say!("This is a test.", "テスト通知です。"), &settings, &base_url(context));
     let channels = Channel::ALL.iter().filter(|channel| channel.is_on(&settings));
     channels.map(|channel| (channel.as_str(), channel.send(&settings, &notice))).collect()
 }
 
-fn base_url(queue: &Queue) -> String {
-    queue.remote_url().unwrap_or_else(|| queue.local_url())
+fn base_url(context: &Context) -> String {
+    address::remote_url(context).unwrap_or_else(|| address::local_url(context))
 }
 
 fn plain(event: &str, message: &Text, settings: &Settings, base: &str) -> Notice {

@@ -4,16 +4,20 @@ mod brief;
 mod schedule;
 #[cfg(test)]
 mod tests;
+mod wait;
 
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::schedule::{Day, Pace};
+pub use self::{
+    schedule::{Day, Pace},
+    wait::PatrolWait,
+};
 use crate::{
     base::{Code, Error, Result, Text, Time, typed},
     keywords, say,
-    task::{Candidate, Place, RoundKind, State, Task, TaskId},
+    task::{CancelReason, Candidate, Place, RoundKind, State, Status, Task, TaskId},
 };
 
 pub const BUILT_IN: [&str; 3] = ["bugs", "usability", "articles"];
@@ -155,10 +159,14 @@ impl Patrol {
         self.targets.retain(|target| target.place.dir() != dir);
         // Credits keep summing to zero, so that a target added later starts level with the rest.
         let share = owed / self.targets.len() as f64;
-        self.targets.iter_mut().for_each(|target| target.credit += share);
+        for target in &mut self.targets {
+            target.credit += share;
+        }
         self.next_target.take_if(|named| named == dir);
         self.picks.take_if(|picks| picks.dir == dir);
-        self.on_since.take_if(|_| self.targets.is_empty());
+        if self.targets.is_empty() {
+            self.on_since = None;
+        }
         Ok(())
     }
 
@@ -184,50 +192,63 @@ impl Patrol {
 
     /// Follows one of this patrol's tasks into its new state.
     pub fn settle(&mut self, task: &Task, now: Time) {
-        let Some((job, round)) = task.job.as_deref().and_then(|job| Some((job, job.round.as_ref()?))) else { return };
-        let dir = task.place.as_ref().map(Place::dir).unwrap_or_default();
+        let Some((job, round)) = task.job().and_then(|job| Some((job, job.round.as_ref()?))) else { return };
+        let dir = task.place().map(Place::dir).unwrap_or_default();
         if self.reads_articles()
             && job.progress.has_change()
             && let Ok(target) = self.target(&dir)
         {
             let listed = target.unpublished.iter().position(|(id, _)| *id == task.id);
-            match (task.reason.as_ref().map(|reason| reason.code.as_str()), listed) {
-                (Some("undone"), Some(at)) => drop(target.unpublished.remove(at)),
-                (Some("undone"), None) => target.unpublished.push((task.id, format!("Undo: {}", task.title))),
-                _ if task.state == State::Done => target.unpublished.push((task.id, task.title.clone())),
+            match (&task.status, listed) {
+                (Status::Cancelled(CancelReason::Undone), Some(at)) => {
+                    target.unpublished.remove(at);
+                }
+                (Status::Cancelled(CancelReason::Undone), None) => {
+                    target.unpublished.push((task.id, format!("Undo: {}", task.title)))
+                }
+                (Status::Done { .. }, _) => target.unpublished.push((task.id, task.title.clone())),
                 _ => {}
             }
         }
-        if !task.state.has_ended() && task.state != State::Approval {
+        if !task.state().has_ended() && task.state() != State::Approval {
             return;
         }
-        let result = match (&task.reason, round.candidates.len()) {
-            (Some(reason), _) => reason.text.clone(),
+        let result = match (task.explain(), round.candidates.len()) {
+            (Some(reason), _) => reason.text,
             (None, found @ 1..) => say!("Found {found} to pick from", "候補が {found} 件見つかりました"),
             (None, 0) if job.progress.has_change() => {
                 say!("Landed: ", "反映: ").joined(&job.progress.evidence.change_summary())
             }
             (None, 0) => say!("Found nothing", "何も見つかりませんでした"),
         };
-        let open = self.open.take_if(|open| open.task == task.id).filter(|_| round.kind != RoundKind::Fix);
+        let mut open = self.open.take_if(|open| open.task == task.id);
+        // A fix that a person picked does not count as a round.
+        if round.kind == RoundKind::Fix {
+            open = None;
+        }
         // A round that stopped before it spent anything does not use up the patrol's day.
-        if open.is_some() && task.state == State::Failed && !job.progress.is_underway() {
-            return self.target(&dir).into_iter().for_each(|target| target.blocked_at = Some(now));
+        if open.is_some() && task.state() == State::Failed && !job.progress.is_underway() {
+            if let Ok(target) = self.target(&dir) {
+                target.blocked_at = Some(now);
+            }
+            return;
         }
         if let Some(visit) = open {
             self.rounds += 1;
             self.count_visit(&dir);
             self.last = Some(visit);
         }
-        if !round.candidates.is_empty() && task.state == State::Done && self.target(&dir).is_ok() {
+        if !round.candidates.is_empty() && task.state() == State::Done && self.target(&dir).is_ok() {
             // A survey that was retried by hand adds to what waits, and never replaces it.
             let picks = self.picks.get_or_insert(Picks { survey: task.id, dir: dir.clone(), candidates: Vec::new() });
-            picks.candidates.extend(round.candidates.iter().filter(|_| picks.dir == dir).cloned());
+            if picks.dir == dir {
+                picks.candidates.extend_from_slice(&round.candidates);
+            }
         }
         let Some(last) = self.last.as_mut().filter(|last| last.task == task.id) else { return };
         last.result = Some(result);
         let cursor = last.articles.last().cloned();
-        if task.state == State::Done
+        if task.state() == State::Done
             && let Ok(target) = self.target(&dir)
         {
             target.cursor = cursor;

@@ -5,12 +5,11 @@ use std::{fmt, str::FromStr};
 use jiff::{civil::Date, tz::TimeZone};
 use serde::{Deserialize, Serialize};
 
-use super::{Patrol, Target};
+use super::{Patrol, PatrolWait, Target};
 use crate::{
     base::{Code, DAY, Error, HOUR, Result, Text, Time, clip, timestamp, typed},
     quota::Window,
     say,
-    task::Reason,
 };
 
 /// Days past due after which a patrol says that it is late.
@@ -133,20 +132,14 @@ impl Day<'_> {
 
 impl Patrol {
     /// Why not even "Run now" can start a round.
-    pub fn refusal(&self) -> Option<Reason> {
-        let (code, text) = match (&self.open, &self.picks) {
-            _ if self.targets.is_empty() => ("off", say!("Off until it has a target", "対象を追加するまで動きません")),
-            (_, Some(_)) => (
-                "picks",
-                say!("Waiting for you to pick or dismiss its candidates", "候補の選択または却下を待っています"),
-            ),
-            (Some(open), _) => {
-                let task = open.task;
-                ("under_way", say!("{task} is under way", "{task} を進行中です"))
-            }
-            _ => return None,
-        };
-        Some(Reason::new(code, text))
+    pub fn refusal(&self) -> Option<PatrolWait> {
+        if self.targets.is_empty() {
+            Some(PatrolWait::Off)
+        } else if self.picks.is_some() {
+            Some(PatrolWait::Picks)
+        } else {
+            self.open.as_ref().map(|open| PatrolWait::UnderWay(open.task))
+        }
     }
 
     /// When the next round falls due. It depends only on the last one, so missed days do not pile up.
@@ -160,31 +153,21 @@ impl Patrol {
     }
 
     /// Why no round starts by itself now, as far as the patrol's own rules go.
-    pub fn wait(&self, day: &Day) -> Option<Reason> {
-        let waiting = |code, text, until| Some(Reason { until, ..Reason::new(code, text) });
+    pub fn wait(&self, day: &Day) -> Option<PatrolWait> {
         if let Some(refusal) = self.refusal() {
             return Some(refusal);
         }
         let due = self.due_at(day);
         if self.pace == Pace::ByHand {
-            waiting("by_hand", say!("Runs only when you ask", "手動でのみ実行します"), None)
+            Some(PatrolWait::ByHand)
         } else if due > day.now {
-            waiting("not_due", say!("it has had its round", "今回の巡回は済んでいます"), Some(due))
+            Some(PatrolWait::NotDue { until: due })
         } else if !self.targets.iter().any(|target| day.can_visit(target)) {
-            waiting(
-                "blocked",
-                say!("no round could begin at any target today", "今日はどの対象でも巡回を始められませんでした"),
-                Some(day.midnight_after(day.now, 1)),
-            )
+            Some(PatrolWait::Blocked { until: day.midnight_after(day.now, 1) })
         } else if self.anytime || self.pace == Pace::Continuous || day.is_untouched() || day.follows_first_round() {
             None
         } else {
-            let until = day.five_hour.and_then(|window| window.resets_at);
-            waiting(
-                "window_in_use",
-                say!("it starts only when 5-hour usage is 0%", "5 時間の使用量が 0% のときだけ開始します"),
-                until,
-            )
+            Some(PatrolWait::WindowInUse { until: day.five_hour.and_then(|window| window.resets_at) })
         }
     }
 

@@ -3,11 +3,11 @@ use std::collections::HashSet;
 use jiff::tz::TimeZone;
 use proptest::prelude::*;
 
-use super::{Day, Frequency, Pace, Patrol, Target, Visit};
+use super::*;
 use crate::{
-    base::{DAY, HOUR, MINUTE, Time, timestamp},
+    base::{DAY, HOUR, MINUTE, timestamp},
     quota::Window,
-    task::{Job, Place, Progress, Round, RoundKind, State, Step, Task, TaskId},
+    task::{Destination, Job, Progress, Round, Step},
 };
 
 const THREE: [(&str, Frequency); 3] =
@@ -26,12 +26,12 @@ fn make_round(patrol: &mut Patrol, now: Time) -> String {
     let (id, place) = (TaskId(now), patrol.upcoming(&|_| true).unwrap().place.clone());
     patrol.open = Some(Visit { task: id, at: now, dir: place.dir(), ..Visit::default() });
     let round: Round = Round::new(&patrol.name, RoundKind::Direct);
-    let job =
-        Job { round: Some(round), progress: Progress { step: Step::Land, ..Progress::default() }, ..Job::default() };
-    patrol.settle(
-        &Task { id, state: State::Done, place: Some(place.clone()), job: Some(Box::new(job)), ..Task::default() },
-        now,
-    );
+    let job = Job {
+        round: Some(round),
+        progress: Progress { step: Step::Land, ..Progress::default() },
+        ..Job::new(place.clone(), Destination::InPlace)
+    };
+    patrol.settle(&Task { id, status: Status::DONE, ..Task::for_queue(job) }, now);
     place.key()
 }
 
@@ -79,7 +79,9 @@ proptest! {
 #[test]
 fn visits_stay_even_when_targets_come_and_go() {
     let mut patrol = patrol("bugs", &[THREE[0], ("/gone", Frequency::Often), THREE[1]], 0);
-    (1..=101).for_each(|now| drop(make_round(&mut patrol, now)));
+    for now in 1..=101 {
+        make_round(&mut patrol, now);
+    }
     patrol.remove_target("/gone".as_ref()).unwrap();
     patrol.add_target(Place { root: "/rarely".into(), ..Place::default() }, 0).frequency = Frequency::Rarely;
     let visits: Vec<_> = (200..260).map(|now| make_round(&mut patrol, now)).collect();
@@ -94,7 +96,7 @@ fn visits_stay_even_when_targets_come_and_go() {
 fn unknown_usage_is_not_zero_and_lateness_is_named() {
     let (patrol, zone) = (patrol("bugs", &THREE, 0), TimeZone::UTC);
     let day = Day { now: 4 * DAY, zone: &zone, five_hour: None, opened_at: None };
-    assert_eq!(patrol.wait(&day).unwrap().code, "window_in_use");
+    assert_eq!(patrol.wait(&day).unwrap().explain().code, "window_in_use");
     assert_eq!(patrol.lateness(&day).unwrap().en, "Overdue by 4 days.");
     assert_eq!(Patrol { anytime: true, ..patrol }.wait(&day), None);
 }

@@ -16,9 +16,10 @@ use serde_json::json;
 
 use self::throttle::ClaimThrottle;
 use crate::{
-    api::{blocking, status_of},
-    base::{Code, Error, Kind, Result, Time, timestamp, typed},
-    queue::{LISTED, Queue, Scope, WorkerRequest, WriteBatcher},
+    base::{Code, Error, Kind, Result, Time, time, timestamp, typed},
+    context::Context,
+    http::{blocking, status_of},
+    queue::workers::{self, LISTED, Scope, WorkerRequest, WriteBatcher},
     say,
     task::{Priority, State as TaskState, Task, TaskId},
 };
@@ -28,13 +29,13 @@ const STREAMED_PAGE: i64 = 500;
 
 #[derive(Clone)]
 struct Door {
-    queue: Arc<Queue>,
+    context: Arc<Context>,
     batcher: WriteBatcher,
     throttle: Arc<ClaimThrottle>,
 }
 
-pub fn routes(queue: Arc<Queue>) -> Router {
-    let door = Door { batcher: WriteBatcher::open(queue.clone()), queue, throttle: Arc::default() };
+pub fn routes(context: Arc<Context>) -> Router {
+    let door = Door { batcher: WriteBatcher::open(context.clone()), context, throttle: Arc::default() };
     Router::new()
         .route("/tasks", any(handle))
         .route("/tasks/", any(handle))
@@ -100,7 +101,7 @@ struct Shape<'a> {
     stale: bool,
     /// Why it is pending again, or what a done task waits for.
     #[serde(skip_serializing_if = "Option::is_none")]
-    note: Option<&'a str>,
+    note: Option<String>,
 }
 
 fn status_name(state: TaskState) -> &'static str {
@@ -111,17 +112,17 @@ fn status_name(state: TaskState) -> &'static str {
     }
 }
 
-fn shape<'a>(task: &'a Task, queue: &Queue) -> Shape<'a> {
+fn shape<'a>(task: &'a Task, context: &Context) -> Shape<'a> {
     let time = |time: Time| timestamp(time).strftime("%F %T").to_string();
     // Only a claim of some age is worth a look at the settings.
-    let now = jiff::Timestamp::now().as_second();
+    let now = time::now();
     let stale =
-        task.stale_claim(now, 1).is_some() && task.stale_claim(now, queue.settings().workers.lease_seconds).is_some();
+        task.stale_claim(now, 1).is_some() && task.stale_claim(now, context.settings().workers.lease_seconds).is_some();
     Shape {
         id: task.id.0,
         title: &task.title,
         description: &task.prompt,
-        status: status_name(task.state),
+        status: status_name(task.state()),
         agent: task.holder(),
         created_at: time(task.created_at),
         updated_at: time(task.updated_at),
@@ -129,7 +130,7 @@ fn shape<'a>(task: &'a Task, queue: &Queue) -> Shape<'a> {
         after: task.after.iter().map(|id| id.0).collect(),
         details: &task.details,
         stale,
-        note: task.reason.as_ref().map(|reason| reason.text.en.as_str()),
+        note: task.explain().map(|reason| reason.text.en),
     }
 }
 
@@ -147,14 +148,19 @@ async fn handle(State(door): State<Door>, method: Method, uri: Uri) -> Response 
 impl Door {
     async fn serve(&self, route: &str, uri: &Uri) -> Result<Response> {
         let params = Params::of(uri)?;
-        let scope = self.queue.scope(params.get("project").map(str::parse).transpose()?, params.get("dir"))?;
+        let project = params.get("project").map(str::parse).transpose()?;
+        let scope = match params.get("dir").map(str::to_owned) {
+            // Finding a folder's repository reads the disk, which may be slow.
+            Some(dir) => blocking(&self.context, move |context| workers::scope(context, project, Some(&dir))).await?,
+            None => workers::scope(&self.context, project, None)?,
+        };
         let not_found = || Error::not_found(Code::NoTask, say!("not found", "見つかりません"));
         let id = |typed: &str| typed.parse::<TaskId>().map_err(|_| not_found());
         let optional = |name| params.get(name).map(str::to_owned);
         let request = match route {
             "" => return self.list(scope, &params).await,
             "status" => {
-                let tally = blocking(&self.queue, move |queue| queue.worker_tally(&scope)).await?;
+                let tally = blocking(&self.context, move |context| workers::tally(context, &scope)).await?;
                 let count = |name| {
                     LISTED
                         .iter()
@@ -205,7 +211,7 @@ impl Door {
     }
 
     fn reply(&self, task: Option<Task>) -> Response {
-        Json(task.as_ref().map(|task| shape(task, &self.queue))).into_response()
+        Json(task.as_ref().map(|task| shape(task, &self.context))).into_response()
     }
 
     async fn claim(&self, scope: Scope, id: TaskId, agent: String) -> Result<Response> {
@@ -220,7 +226,7 @@ impl Door {
     async fn take(&self, scope: Scope, agent: &str, wait: f64) -> Result<Response> {
         let deadline = tokio::time::Instant::now() + Duration::from_secs_f64(wait.min(LONGEST_WAIT));
         // Listening first, so that a task added during the first try is not missed.
-        let mut news = self.queue.news();
+        let mut news = self.context.news();
         loop {
             let task = self.batcher.submit(scope.clone(), WorkerRequest::Take { agent: agent.to_owned() }).await?;
             if task.is_some()
@@ -244,10 +250,10 @@ impl Door {
         let (mut skip, mut left) =
             (params.number("offset")?.unwrap_or(0.0) as usize, params.number("limit")?.unwrap_or(f64::MAX) as usize);
         let checked = scope.clone();
-        blocking(&self.queue, move |queue| queue.worker_tally(&checked)).await?;
+        blocking(&self.context, move |context| workers::tally(context, &checked)).await?;
 
         let (pages, stream) = tokio::sync::mpsc::channel::<Result<Vec<u8>>>(2);
-        let queue = self.queue.clone();
+        let context = self.context.clone();
         tokio::spawn(async move {
             let (mut after, mut separator) = (TaskId(0), b'[');
             // Without a filter of ours, the store can do the skipping.
@@ -255,12 +261,14 @@ impl Door {
             while left > 0 {
                 let (scope, states, offset) = (scope.clone(), states.clone(), std::mem::take(&mut offset));
                 let size = if agent.is_none() { left.min(STREAMED_PAGE as usize) as i64 } else { STREAMED_PAGE };
-                let tasks =
-                    match blocking(&queue, move |queue| queue.worker_tasks(&scope, &states, after, offset, size)).await
-                    {
-                        Ok(tasks) => tasks,
-                        Err(error) => return drop(pages.send(Err(error)).await),
-                    };
+                let tasks = match blocking(&context, move |context| {
+                    workers::list(context, &scope, &states, after, offset, size)
+                })
+                .await
+                {
+                    Ok(tasks) => tasks,
+                    Err(error) => return drop(pages.send(Err(error)).await),
+                };
                 let mut page = Vec::new();
                 for task in tasks.iter().filter(|task| agent.is_none() || task.holder() == agent.as_deref()) {
                     if skip > 0 {
@@ -268,7 +276,7 @@ impl Door {
                     } else if left > 0 {
                         left -= 1;
                         page.push(std::mem::replace(&mut separator, b','));
-                        let _ = serde_json::to_writer(&mut page, &shape(task, &queue));
+                        let _ = serde_json::to_writer(&mut page, &shape(task, &context));
                     }
                 }
                 match (pages.send(Ok(page)).await, tasks.last()) {
@@ -278,6 +286,6 @@ impl Door {
             }
             let _ = pages.send(Ok(if separator == b'[' { b"[]".to_vec() } else { b"]".to_vec() })).await;
         });
-        Ok(([(header::CONTENT_TYPE, "application/json")], crate::api::streamed(stream)).into_response())
+        Ok(([(header::CONTENT_TYPE, "application/json")], crate::http::streamed(stream)).into_response())
     }
 }

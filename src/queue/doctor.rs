@@ -1,33 +1,26 @@
 //! Checks everything that the queue depends on, and gives the fix for each thing that is wrong.
 
-use serde_json::{Value, json};
-
-use super::Queue;
+use super::{folders, machines, maintenance};
 use crate::{
-    base::{Code, Error, Lang, Result, Text},
+    base::{Code, Error, HOUR, Lang, Result, Text},
+    context::{Context, Scheduler, address},
     process::confine,
     say,
+    schedule::Wait,
     settings::{Home, Permissions, Settings, random_token},
+    view::json::DiagnosisJson,
     workspace::git,
 };
 
-pub struct Finding {
+pub struct Diagnosis {
     pub name: &'static str,
     pub result: Result<Text>,
 }
 
-impl Finding {
-    pub fn json(&self, lang: Lang) -> Value {
-        let (detail, fix) =
-            self.result.as_ref().map_or_else(|error| (&error.message, error.hint.as_ref()), |detail| (detail, None));
-        json!({ "name": self.name, "ok": self.result.is_ok(), "detail": detail.get(lang), "fix": fix.map(|fix| fix.get(lang)) })
-    }
-}
-
 /// Takes the home rather than a queue, since a store or a settings file that cannot be opened is a finding.
-pub fn examine(home: &Home) -> Vec<Finding> {
+pub fn examine(home: &Home) -> Vec<Diagnosis> {
     let mut findings = Vec::new();
-    let mut note = |name, result| findings.push(Finding { name, result });
+    let mut note = |name, result| findings.push(Diagnosis { name, result });
     let loaded = Settings::load(home);
     note(
         "settings",
@@ -55,13 +48,16 @@ pub fn examine(home: &Home) -> Vec<Finding> {
             }
         },
     );
-    match Queue::open(home.clone()).and_then(|queue| queue.verify_store().map(|()| queue)) {
-        Ok(queue) => {
-            note("store", Ok(Text::verbatim(if queue.is_shared() { "PostgreSQL" } else { "SQLite" })));
-            note("folders", queue.reach_folders());
-            note("queue", queue.examine_holds());
+    match machines::join(home.clone()).and_then(|context| maintenance::verify_store(&context).map(|()| context)) {
+        Ok(context) => {
+            note("store", Ok(Text::verbatim(if context.is_shared() { "PostgreSQL" } else { "SQLite" })));
+            note("folders", reach_folders(&context));
+            note("queue", examine_holds(&context));
             let stopped = say!("not running; start it with offpeak serve", "停止中。offpeak serve で起動できます");
-            note("daemon", Ok(if queue.daemon_runs() { Text::verbatim(queue.local_url()) } else { stopped }));
+            note(
+                "daemon",
+                Ok(if context.daemon_runs() { Text::verbatim(address::local_url(&context)) } else { stopped }),
+            );
         }
         Err(error) => note("store", Err(error)),
     }
@@ -69,40 +65,42 @@ pub fn examine(home: &Home) -> Vec<Finding> {
     findings
 }
 
-impl Queue {
-    /// What holds more than one task, and a part of the daemon that has lately crashed.
-    fn examine_holds(&self) -> Result<Text> {
-        let outlook = self.store.read(|tx| self.outlook(tx))?;
-        let hold = outlook
-            .holds
-            .iter()
-            .find(|hold| hold.is_shared() && hold.is_active(outlook.now))
-            .map(|hold| hold.reason.clone());
-        let billed = outlook.billed(outlook.model(&Default::default(), None));
-        if let Some(reason) = self.suspended().or(billed).or(hold) {
-            return Err(Error::trouble(Code::Held, reason.text));
-        }
-        match outlook.machine.crashed {
-            Some((at, text)) if outlook.now - at < crate::base::HOUR => Err(Error::failed(Code::Internal, text)),
-            _ => Ok(say!("nothing holds it", "問題はありません")),
-        }
+/// What holds more than one task, and a part of the daemon that has lately crashed.
+fn examine_holds(context: &Context) -> Result<Text> {
+    let scheduler = context.store.read(|tx| Scheduler::load(context, tx))?;
+    let snapshot = &scheduler.snapshot;
+    let suspended = context.suspended_process().map(|pid| Wait::Suspended { pid });
+    let billed = snapshot.bill(snapshot.new_demand(None).model).map(Wait::Billed);
+    let hold = snapshot.holds.iter().find(|hold| hold.is_shared() && hold.is_active(snapshot.now));
+    if let Some(wait) = suspended.or(billed).or(hold.map(|hold| Wait::Trouble(hold.reason.clone()))) {
+        return Err(Error::trouble(Code::Held, scheduler.explain(&wait).text));
     }
+    match scheduler.machine.crashed {
+        Some((at, text)) if snapshot.now - at < HOUR => Err(Error::failed(Code::Internal, text)),
+        _ => Ok(say!("nothing holds it", "問題はありません")),
+    }
+}
 
-    /// Under a service, macOS may refuse folders that a terminal can read.
-    fn reach_folders(&self) -> Result<Text> {
-        let folders = self.recent_folders()?;
-        for folder in &folders {
-            if let Some(error) =
-                std::fs::read_dir(folder).err().filter(|error| error.kind() != std::io::ErrorKind::NotFound)
-            {
-                let folder = folder.display();
-                return Err(Error::failed(Code::FolderUnreadable, say!("{folder} cannot be read: {error}.", "{folder} を読めません: {error}。")).hint(say!(
+/// Under a service, macOS may refuse folders that a terminal can read.
+fn reach_folders(context: &Context) -> Result<Text> {
+    let folders = folders::recent(context)?;
+    for folder in &folders {
+        if let Some(error) =
+            std::fs::read_dir(folder).err().filter(|error| error.kind() != std::io::ErrorKind::NotFound)
+        {
+            let folder = folder.display();
+            return Err(Error::failed(Code::FolderUnreadable, say!("{folder} cannot be read: {error}.", "{folder} を読めません: {error}。")).hint(say!(
                     "On macOS, give offpeak Full Disk Access in System Settings, or keep code outside Desktop and Documents.",
                     "macOS では、システム設定で offpeak にフルディスクアクセスを許可するか、デスクトップと書類以外にコードを置いてください。"
                 )));
-            }
         }
-        let count = folders.len();
-        Ok(say!("{count} in use, none refused", "{count} 件、すべて読み取り可能"))
+    }
+    let count = folders.len();
+    Ok(say!("{count} in use, none refused", "{count} 件、すべて読み取り可能"))
+}
+
+impl Diagnosis {
+    pub fn json(&self, lang: Lang) -> DiagnosisJson {
+        DiagnosisJson::new(self.name, &self.result, lang)
     }
 }

@@ -7,18 +7,18 @@ use super::{ChartPoint, Gate, HOUR, Limits, Reading, WEEK, pacer::Pacer};
 /// Less than this percent of a week is not worth advice.
 const WORTH_MENTIONING: f64 = 5.0;
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct WeekChart {
     pub start: i64,
     pub end: i64,
     /// The week so far, at most one point an hour.
     pub points: Vec<ChartPoint>,
     /// From now to the reset, hourly.
-    pub outlook: Vec<OutlookPoint>,
+    pub outlook: Vec<ForecastPoint>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub struct OutlookPoint {
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
+pub struct ForecastPoint {
     pub at: i64,
     /// Percent of the week that is kept for the person then. Zero with pacing off.
     pub reserve: f64,
@@ -40,7 +40,7 @@ impl Gate<'_> {
         let outlook = (self.now.max(start)..end).step_by(HOUR as usize).chain([end]).map(|at| {
             let forecast = (used + pacer.week_expected(at)).min(100.0);
             let reserve = if self.limits.pacing { pacer.week_reserve(at).min(100.0 - forecast) } else { 0.0 };
-            OutlookPoint { at, reserve, forecast }
+            ForecastPoint { at, reserve, forecast }
         });
         Some(WeekChart { start, end, points, outlook: outlook.collect() })
     }

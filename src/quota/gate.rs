@@ -51,6 +51,26 @@ pub enum Why {
     WontFit,
 }
 
+/// When every condition of the gate is met at once.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Opening {
+    /// Absent if some condition has no known end.
+    pub at: Option<i64>,
+    /// It rests on the pacer's forecast.
+    pub is_estimate: bool,
+}
+
+impl Why {
+    pub fn is_pacing(&self) -> bool {
+        matches!(self, Self::WeekReserve { .. } | Self::SessionReserve { .. } | Self::WontFit)
+    }
+
+    /// Whether a new reading is all that it takes.
+    pub fn wants_reading(&self) -> bool {
+        matches!(self, Self::UsageUnknown | Self::UsageStale { .. })
+    }
+}
+
 /// Everything that a decision depends on.
 #[derive(Debug, Clone, Copy)]
 pub struct Gate<'a> {
@@ -74,6 +94,39 @@ impl Gate<'_> {
         let caps = [self.five_hour_cap(five_hour), self.weekly_cap(weekly), self.model_cap(model, weekly)];
         let wait = longest(caps).or_else(|| self.pacer()?.pause());
         wait.map_or(Ok(()), Err)
+    }
+
+    /// Of the reasons why a task may not start, the one to tell a person: a cap says more than the hours do.
+    pub fn main_reason(&self, model: Option<&str>) -> Option<Why> {
+        let wait = self.may_start(model).err()?;
+        let Limits { five_hour_cap, weekly_cap, .. } = *self.limits;
+        let cap = longest([
+            self.five_hour_cap(five_hour_cap),
+            self.weekly_cap(weekly_cap),
+            self.model_cap(model, weekly_cap),
+        ]);
+        Some(cap.unwrap_or(wait).why)
+    }
+
+    /// The first moment from `earliest` on at which a task may start, as far as today's reading tells. One wait may
+    /// end in another, as when a window resets outside the allowed hours.
+    pub fn opening(&self, model: Option<&str>, earliest: i64) -> Opening {
+        let mut opening = Opening { at: Some(earliest), is_estimate: false };
+        if self.limits.five_hour_cap <= 0.0 || self.limits.weekly_cap <= 0.0 {
+            opening.at = None;
+        }
+        // A forecast can keep receding, so only this many waits are followed.
+        for _ in 0..16 {
+            let Some(now) = opening.at else { break };
+            match (Gate { now, ..*self }).may_start(model) {
+                Err(Wait { why, until }) if !why.wants_reading() && until.is_none_or(|until| until > now) => {
+                    opening.at = until;
+                    opening.is_estimate |= why.is_pacing();
+                }
+                _ => break,
+            }
+        }
+        opening
     }
 
     pub(super) fn may_start_unless(&self, model_cap: Option<Wait>) -> Result<(), Wait> {

@@ -5,6 +5,7 @@
 //!
 //! Times are Unix seconds and usage is in percent. A *point* is 1% of a five-hour window.
 
+mod account;
 mod chart;
 mod forecast;
 mod gate;
@@ -20,8 +21,9 @@ pub mod simulate;
 mod tests;
 mod week;
 
-pub use chart::{OutlookPoint, WeekChart};
-pub use gate::{Gate, Limits, Wait, Why};
+pub use account::{Account, PAID_MARGIN};
+pub use chart::{ForecastPoint, WeekChart};
+pub use gate::{Gate, Limits, Opening, Wait, Why};
 pub use habits::Habits;
 pub use hours::Hours;
 pub use news::{Probe, Seat, UsageNews, paid_model_words};

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{HOUR, Reading, WEEK};
 
 /// Percent of the week used up to an instant.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct ChartPoint {
     pub at: i64,
     pub person: f64,

@@ -9,12 +9,18 @@ use super::run::{Run, StepContext, halted};
 use crate::{
     agent::{self, Ending, Report, Role, Signal},
     base::{Cause, Code, Error, Result, clip, log},
-    queue::Pause,
+    queue::{
+        patrols,
+        runs::{self, Pause},
+        usage,
+    },
     say,
+    schedule::Stage,
     task::{
-        Candidate, Event, Outcome, brief,
+        Candidate, Commits, Event, Outcome, brief,
         evidence::{Denial, DenialKind, Finding},
     },
+    view,
 };
 
 const MAX_LISTED: usize = 50;
@@ -23,21 +29,23 @@ impl Run<'_> {
     pub(super) fn work(&mut self, step: &StepContext) -> Result<Outcome> {
         let StepContext { task, job, workspace, .. } = step;
         let progress = &job.progress;
-        let (base, head) = (progress.base.as_deref().unwrap_or_default(), progress.head.as_deref().unwrap_or_default());
+        let (base, head) = (progress.work.base(), progress.work.head());
         self.check_out(step, head)?;
-        let absorbed = job.in_place().then(|| workspace.absorb_persons_edits(base, head)).transpose()?;
+        let absorbed = if job.in_place() { Some(workspace.absorb_persons_edits(base, head)?) } else { None };
         workspace.mark_alive()?;
         workspace.mark_start()?;
         if let Some(left_out) = &progress.evidence.left_out {
             workspace.restore_left_out(self.id, &left_out.files)?;
         }
-        absorbed.iter().try_for_each(|(_, head, _)| workspace.keep(self.id, head))?;
-        self.queue.note(self.id, self.run_id, None, |progress, _| {
+        if let Some((_, head, _)) = &absorbed {
+            workspace.keep(self.id, head)?;
+        }
+        runs::note(self.context, self.id, self.run_id, None, |progress, _| {
             if let Some((base, head, entangled)) = absorbed {
-                (progress.base, progress.head) = (Some(base), Some(head));
-                progress.entangled.extend(entangled);
+                progress.work.commits = Some(Commits { base, head });
+                progress.work.entangled.extend(entangled);
             }
-            progress.unsaved = true;
+            progress.work.unsaved = true;
         })?;
         self.clean_at = None;
 
@@ -48,7 +56,7 @@ impl Run<'_> {
             &crate::workspace::environment(step.place, workspace.root(), &workspace.scratch()),
         )?;
         let role = Role::Author {
-            session: progress.session.as_deref(),
+            session: progress.conversation.session.as_deref(),
             rules: &rules,
             access: &step.access,
             mcp,
@@ -61,15 +69,17 @@ impl Run<'_> {
         // What is guarded inside the workspace is named too, but not as a path, since no allowance can open it.
         for denial in denials.iter_mut().filter(|denial| denial.kind == DenialKind::Path) {
             let path = workspace.dir().join(&denial.name);
-            if let Ok(inside) = path.strip_prefix(workspace.root()).or(path.strip_prefix(&self.queue.home.work)) {
+            if let Ok(inside) = path.strip_prefix(workspace.root()).or(path.strip_prefix(&self.context.home.work)) {
                 *denial = Denial { kind: DenialKind::Tool, name: format!("Write {}", inside.display()) };
             }
         }
         match ending {
             Ending::Completed { reply, .. } => {
-                if !progress.conflicted.is_empty() {
-                    let remaining = workspace.still_conflicted(&progress.conflicted);
-                    self.queue.note(self.id, self.run_id, None, |progress, _| progress.conflicted = remaining)?;
+                if !progress.work.conflicted.is_empty() {
+                    let remaining = workspace.still_conflicted(&progress.work.conflicted);
+                    runs::note(self.context, self.id, self.run_id, None, |progress, _| {
+                        progress.work.conflicted = remaining
+                    })?;
                 }
                 Ok(Outcome::Replied { reply, denials })
             }
@@ -78,7 +88,7 @@ impl Run<'_> {
     }
 
     pub(super) fn review(&mut self, step: &StepContext) -> Result<Outcome> {
-        let message = brief::review(step.task, step.job, &self.queue.diff(self.id)?);
+        let message = brief::review(step.task, step.job, &view::diff(self.context, self.id)?);
         Ok(match self.consult(step, &brief::review_schema(), &message)? {
             Ending::Completed { structured, .. } => {
                 let findings: Option<Vec<Finding>> = listed(structured, "findings");
@@ -104,9 +114,11 @@ impl Run<'_> {
                         title: clip(&title, 200),
                         detail: clip(&detail, 4000),
                     };
-                    Outcome::Surveyed(
-                        self.queue.undeclined(step.task, found.into_iter().take(MAX_LISTED).map(tidy).collect())?,
-                    )
+                    Outcome::Surveyed(patrols::undeclined(
+                        self.context,
+                        step.task,
+                        found.into_iter().take(MAX_LISTED).map(tidy).collect(),
+                    )?)
                 }
                 None => Outcome::Crashed(
                     Error::failed(Code::AgentCrashed, say!("The survey gave no list", "調査結果が得られませんでした"))
@@ -119,13 +131,13 @@ impl Run<'_> {
 
     /// Asks an agent that can only read, in a new conversation.
     fn consult(&mut self, step: &StepContext, schema: &Value, message: &str) -> Result<Ending> {
-        self.check_out(step, step.job.progress.head.as_deref().unwrap_or_default())?;
+        self.check_out(step, step.job.progress.work.head())?;
         Ok(self.converse(step, Role::Reader { schema }, message)?.ending)
     }
 
     /// Runs an agent to the end of its turn, keeping the log, the usage and the cost up to date.
     fn converse(&mut self, step: &StepContext, role: Role, message: &str) -> Result<Report> {
-        let (queue, id, run_id, settings) = (self.queue, self.id, self.run_id, &step.settings);
+        let (context, id, run_id, settings) = (self.context, self.id, self.run_id, &step.settings);
         let is_author = matches!(role, Role::Author { .. });
         // A reviewer may need the whole repository; an author and a survey stay in the task's folder.
         let dir = if step.job.progress.step == crate::task::Step::Review {
@@ -138,20 +150,22 @@ impl Run<'_> {
         let report = agent::open(settings, run_id, &dir).run(role, model(step), message, &mut |signal| {
             // A write that fails here costs a detail, and the step's outcome will meet the cause.
             let noted = match signal {
-                Signal::Model(model) => queue.note_model(step.task, &model).map(|()| self.journal.look(false)),
+                Signal::Model(model) => {
+                    usage::note_model(context, step.job, &model).map(|()| self.journal.look(Stage::Running))
+                }
                 Signal::Log(line) => {
                     spoke = SystemTime::now();
                     self.journal.line(&line);
                     Ok(())
                 }
-                Signal::Began(session) if is_author => queue
-                    .note(id, run_id, None, |progress, _| {
-                        (progress.session, progress.delivered) = (Some(session), true)
-                    })
-                    .map(drop),
+                Signal::Began(session) if is_author => runs::note(context, id, run_id, None, |progress, _| {
+                    progress.conversation.session = Some(session);
+                    progress.conversation.delivered = true;
+                })
+                .map(drop),
                 Signal::Usage(news) => {
                     last_news = Some(news.clone());
-                    queue.note_usage(Some(news), 0.0).map(|()| self.journal.look(false))
+                    usage::note_usage(context, Some(news), 0.0).map(|()| self.journal.look(Stage::Running))
                 }
                 Signal::Tick(silence) if (silence > patience) != flagged => {
                     flagged = !flagged;
@@ -161,11 +175,10 @@ impl Run<'_> {
                             say!("The agent has fallen silent", "エージェントの出力が止まっています"),
                         )
                     });
-                    queue
-                        .note(id, run_id, event, |progress, now| {
-                            progress.silent_since = flagged.then(|| now - silence.as_secs() as i64)
-                        })
-                        .map(drop)
+                    runs::note(context, id, run_id, event, |progress, now| {
+                        progress.flag_silent(flagged.then(|| now - silence.as_secs() as i64))
+                    })
+                    .map(drop)
                 }
                 Signal::Tick(_) if marked.elapsed() > Duration::from_secs(1) => {
                     marked = Instant::now();
@@ -181,12 +194,13 @@ impl Run<'_> {
         // Events come only on change, so the last one still holds if the model has just answered.
         let answered = matches!(report.ending, Ending::Completed { .. } | Ending::Stopped | Ending::Limit);
         let is_current = answered && spoke.elapsed().is_ok_and(|silence| silence < Duration::from_secs(60));
-        queue.note_usage(last_news.filter(|_| is_current), dollars)?;
+        usage::note_usage(context, if is_current { last_news } else { None }, dollars)?;
 
-        queue.note(id, run_id, None, |progress, _| {
+        runs::note(context, id, run_id, None, |progress, _| {
             progress.spent.dollars += dollars;
-            progress.spent.session_dollars += if is_author && progress.session.is_some() { dollars } else { 0.0 };
-            progress.silent_since = None;
+            progress.spent.session_dollars +=
+                if is_author && progress.conversation.session.is_some() { dollars } else { 0.0 };
+            progress.flag_silent(None);
         })?;
         Ok(report)
     }
@@ -202,7 +216,7 @@ impl Run<'_> {
                     "使用量の上限に達したか、続けると料金がかかります。"
                 );
                 // With no reset time to wait for, trouble's back-off keeps the queue from trying again at once.
-                if !self.queue.gate_is_shut(step.task)? {
+                if !runs::gate_is_shut(self.context, step.job)? {
                     return Err(Error::trouble(Code::UsageLimit, why).caused_by(Cause::Service));
                 }
                 self.journal.pause = Some(Pause::Because(why));

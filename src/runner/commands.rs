@@ -9,6 +9,7 @@ use super::run::{Run, StepContext, halted};
 use crate::{
     base::{Cause, Code, Error, Result, Text, clip, duration, log, named},
     process::shell::{Ran, Shell},
+    queue::runs,
     say,
     settings::Permissions,
     task::{Event, Outcome, Place, RoundKind, Step, Suite, evidence::CheckRun},
@@ -53,15 +54,15 @@ impl Run<'_> {
                         "コマンドが通常の時間を大きく超えて動いています"
                     ),
                 );
-                let noted = self.queue.note(self.id, self.run_id, Some(event), |progress, now| {
-                    progress.slow_since = Some(now - flag_after.as_secs() as i64)
+                let noted = runs::note(self.context, self.id, self.run_id, Some(event), |progress, now| {
+                    progress.flag_slow(Some(now - flag_after.as_secs() as i64))
                 });
                 log::failure("flagging a slow command", noted);
             }
             self.journal.tick()
         })?;
         if flagged {
-            self.queue.note(self.id, self.run_id, None, |progress, _| progress.slow_since = None)?;
+            runs::note(self.context, self.id, self.run_id, None, |progress, _| progress.flag_slow(None))?;
         }
         match ran {
             Ran::Ended(run)
@@ -179,7 +180,7 @@ impl Run<'_> {
     }
 
     pub(super) fn check(&mut self, step: &StepContext) -> Result<Outcome> {
-        self.check_out(step, step.job.progress.head.as_deref().unwrap_or_default())?;
+        self.check_out(step, step.job.progress.work.head())?;
         step.workspace.mark_start()?;
         let Some(run) = self.run_check(step)? else { return Ok(Outcome::Unchecked) };
         // What the check writes by itself is its output, and no work of the agent's.
@@ -189,15 +190,15 @@ impl Run<'_> {
         }
         let left_out = left_out.filter(|left_out| !left_out.files.is_empty());
         if left_out != step.job.progress.evidence.left_out {
-            self.queue
-                .note(self.id, self.run_id, None, |progress, _| progress.evidence.left_out.clone_from(&left_out))?;
+            runs::note(self.context, self.id, self.run_id, None, |progress, _| {
+                progress.evidence.left_out.clone_from(&left_out)
+            })?;
         }
         // A check that formats, generates or locks has passed on files of its own making, so those must land too.
         let progress = &step.job.progress;
         if run.passed() && progress.has_change() && !step.job.in_place() {
-            let base = progress.base.clone().unwrap_or_default();
-            if let Some(head) = step.workspace.save_tracked(&base)?.filter(|head| Some(head) != progress.head.as_ref())
-            {
+            let base = progress.work.base().to_owned();
+            if let Some(head) = step.workspace.save_tracked(&base)?.filter(|head| head != progress.work.head()) {
                 self.journal.line("What the check or the set-up did to tracked files is now part of the change.");
                 self.store(step, base, head, left_out)?;
             }
@@ -220,7 +221,7 @@ impl Run<'_> {
             }
         }
         // The target's own failure explains the suite's, and mending it may be the round's job.
-        Ok(whole.filter(|_| own.is_none_or(CheckRun::passed)))
+        Ok(if own.is_none_or(CheckRun::passed) { whole } else { None })
     }
 }
 
@@ -231,9 +232,12 @@ fn suspect(step: &StepContext) -> Cause {
 
 /// How long the task's check took when it last passed.
 fn usual_seconds(step: &StepContext, command: &str) -> Option<u64> {
+    if step.job.check.as_deref() != Some(command) {
+        return None;
+    }
     let evidence = &step.job.progress.evidence;
     let passed = [&evidence.baseline, &evidence.check].into_iter().flatten().filter(|run| run.passed());
-    passed.map(|run| run.seconds.unsigned_abs()).max().filter(|_| step.job.check.as_deref() == Some(command))
+    passed.map(|run| run.seconds.unsigned_abs()).max()
 }
 
 /// When a command that keeps printing is flagged, and when it is ended. A first run may have a cold build to do.

@@ -7,9 +7,11 @@ use std::{
 };
 
 use crate::{
-    base::printable,
-    queue::{Pause, Queue},
+    base::{log, printable},
+    context::Context,
+    queue::runs::{self, Pause},
     say,
+    schedule::Stage,
     task::TaskId,
 };
 
@@ -20,7 +22,7 @@ const FLUSH_EVERY: Duration = Duration::from_millis(100);
 const LOOK_EVERY: Duration = Duration::from_millis(250);
 
 pub struct Journal<'a> {
-    pub queue: &'a Queue,
+    pub context: &'a Context,
     pub id: TaskId,
     pub run_id: &'a str,
     stop: &'a AtomicBool,
@@ -32,9 +34,9 @@ pub struct Journal<'a> {
 }
 
 impl<'a> Journal<'a> {
-    pub fn new(queue: &'a Queue, id: TaskId, run_id: &'a str, stop: &'a AtomicBool) -> Self {
+    pub fn new(context: &'a Context, id: TaskId, run_id: &'a str, stop: &'a AtomicBool) -> Self {
         Self {
-            queue,
+            context,
             id,
             run_id,
             stop,
@@ -65,22 +67,25 @@ impl<'a> Journal<'a> {
             chunks.push(chunk);
             rest = after;
         }
-        let written = chunks.is_empty() || self.queue.append_log(self.id, self.run_id, &chunks).is_ok();
+        let written = chunks.is_empty()
+            || log::failure("writing a log", runs::append_log(self.context, self.id, self.run_id, &chunks)).is_some();
         if written || self.unwritten.len() > FLUSH_BYTES {
             self.unwritten.clear();
         }
         self.flushed = Instant::now();
     }
 
-    /// Asks the queue whether the run may go on. `starting` is for work that the gate has not let in yet.
-    pub fn look(&mut self, starting: bool) {
+    /// Asks whether the run may go on.
+    pub fn look(&mut self, stage: Stage) {
         self.looked = Instant::now();
-        let stopping = self
-            .stop
-            .load(Ordering::Relaxed)
-            .then(|| Pause::Because(say!("offpeak was stopped.", "offpeak が停止されました。")));
-        self.pause =
-            self.pause.take().or(stopping).or_else(|| self.queue.pause(self.id, self.run_id, starting).ok()?);
+        if self.pause.is_some() {
+            return;
+        }
+        self.pause = if self.stop.load(Ordering::Relaxed) {
+            Some(Pause::Because(say!("offpeak was stopped.", "offpeak が停止されました。")))
+        } else {
+            log::failure("asking the gate", runs::pause(self.context, self.id, self.run_id, stage)).flatten()
+        };
     }
 
     /// To be called often while a process runs.
@@ -89,7 +94,7 @@ impl<'a> Journal<'a> {
             self.flush();
         }
         if self.looked.elapsed() > LOOK_EVERY {
-            self.look(false);
+            self.look(Stage::Running);
         }
         if self.pause.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     }

@@ -21,9 +21,15 @@ use std::{
 use self::run::Run;
 use crate::{
     agent::{self, Ending},
-    base::{Code, HOUR, Result, Time, lock, log},
+    base::{Code, HOUR, Result, Time, lock, log, time},
+    context::{Context, RUNNER_LOCK},
     process::{awake::Awake, sweep},
-    queue::{Ask, Queue, RUNNER_LOCK, Turn},
+    queue::{
+        machines, patrols, runs, troubles,
+        turns::{self, Turn},
+        usage,
+    },
+    schedule::Ask,
     settings::random_token,
     task::TaskId,
 };
@@ -35,7 +41,7 @@ const AWAKE_AHEAD: i64 = 6 * HOUR;
 const TIDY_EVERY: Duration = Duration::from_secs(6 * 3600);
 
 pub struct Runner {
-    queue: Arc<Queue>,
+    context: Arc<Context>,
     /// Set to make a run pause and the loops end.
     stop: Arc<AtomicBool>,
     /// The run id of the run under way.
@@ -47,17 +53,17 @@ pub struct Runner {
 }
 
 impl Runner {
-    pub fn new(queue: Arc<Queue>, stop: Arc<AtomicBool>) -> Result<Self> {
+    pub fn new(context: Arc<Context>, stop: Arc<AtomicBool>) -> Result<Self> {
         let runner = Self {
-            queue,
+            context,
             stop,
             current: Arc::default(),
             cut_off: Arc::default(),
             awake: Awake::default(),
             tidied: None,
         };
-        if runner.queue.is_shared() {
-            runner.queue.heartbeat()?;
+        if runner.context.is_shared() {
+            machines::heartbeat(&runner.context)?;
             runner.keep_lease();
         }
         Ok(runner)
@@ -74,40 +80,44 @@ impl Runner {
                     if complaint.as_ref() != Some(&error) {
                         tracing::error!(code = %error.code, "running the queue: {error}");
                     }
-                    log::failure("noting trouble", self.queue.note_trouble(&error));
+                    log::failure("noting trouble", troubles::note_trouble(&self.context, &error));
                     complaint = Some(error);
                     std::thread::sleep(Duration::from_secs(1));
                 }
             }
             std::thread::sleep(Duration::from_millis(50));
             // A busy pull API makes news thousands of times a second, and each turn holds up its writes.
-            if *self.queue.news().borrow() - seen > 10 {
+            if *self.context.news().borrow() - seen > 10 {
                 std::thread::sleep(Duration::from_millis(400));
             }
-            seen = self.queue.wait_for_news(seen, TICK);
+            seen = self.context.wait_for_news(seen, TICK);
         }
     }
 
     /// Does the next thing, if there is one and no other process is at it. With `only`, just what was asked for now.
     pub fn turn(&mut self, only: Option<TaskId>) -> Result<bool> {
-        let (turn, tidy) =
-            (self.queue.turn(only)?, only.is_none() && self.tidied.is_none_or(|at| at.elapsed() > TIDY_EVERY));
+        let (turn, tidy) = (
+            turns::turn(&self.context, only)?,
+            only.is_none() && self.tidied.is_none_or(|at| at.elapsed() > TIDY_EVERY),
+        );
         if let Turn::Rest(until) = turn {
             self.stay_awake(until);
-            if !tidy && self.queue.abandoned()?.is_empty() {
+            if !tidy && runs::abandoned(&self.context)?.is_empty() {
                 return Ok(false);
             }
         }
-        let Some(_lock) = self.queue.home.try_lock(RUNNER_LOCK)? else { return Ok(false) };
-        let recovered = recover_abandoned(&self.queue)?;
+        let Some(_lock) = self.context.home.try_lock(RUNNER_LOCK)? else { return Ok(false) };
+        let recovered = recover_abandoned(&self.context)?;
         match turn {
             _ if recovered => {}
             Turn::Start(id) => return self.start(id),
             Turn::Ask(ask) => self.ask(ask)?,
-            Turn::Patrol(name) => return self.queue.begin_round(&name, false).map(|round| round.is_some()),
+            Turn::Patrol(name) => {
+                return patrols::begin_round(&self.context, &name, false).map(|round| round.is_some());
+            }
             Turn::Rest(_) => {
                 self.tidied = Some(Instant::now());
-                log::failure("tidying up", self.queue.tidy());
+                log::failure("tidying up", crate::queue::maintenance::tidy(&self.context));
             }
         }
         Ok(true)
@@ -115,14 +125,14 @@ impl Runner {
 
     fn start(&mut self, id: TaskId) -> Result<bool> {
         let run_id = random_token();
-        if self.queue.start(id, &run_id)?.is_none() {
+        if runs::start(&self.context, id, &run_id)?.is_none() {
             return Ok(false);
         }
         tracing::info!(task = %id, "a run begins");
         self.stay_awake(Some(0));
         self.cut_off.store(false, Ordering::SeqCst);
         *lock(&self.current) = Some(run_id.clone());
-        let result = Run::new(&self.queue, id, &run_id, &self.stop).execute(&self.cut_off);
+        let result = Run::new(&self.context, id, &run_id, &self.stop).execute(&self.cut_off);
         *lock(&self.current) = None;
         match result {
             Err(error) if error.code != Code::Superseded => Err(error),
@@ -131,22 +141,25 @@ impl Runner {
     }
 
     fn ask(&self, ask: Ask) -> Result<()> {
-        let (settings, run_id) = (self.queue.settings(), random_token());
-        let agent = agent::open(&settings, &run_id, &self.queue.home.work);
+        let (settings, run_id) = (self.context.settings(), random_token());
+        let agent = agent::open(&settings, &run_id, &self.context.home.work);
         if ask == Ask::Probe {
-            return self.queue.note_probe(agent.probe());
+            return usage::note_probe(&self.context, agent.probe());
         }
-        let may_use = |model: &str| self.queue.expect_free(model);
+        let may_use = |model: &str| usage::expect_free(&self.context, model);
         let ping = agent.think(Some(agent.cheapest_model()), "Reply with the word ok.", None, PING_PATIENCE, &may_use);
-        self.queue.note_ping(ping.and_then(|(report, usage)| match report.ending {
-            Ending::Refused(error) => Err(error),
-            _ => Ok((usage, report.dollars)),
-        }))
+        usage::note_ping(
+            &self.context,
+            ping.and_then(|(report, usage)| match report.ending {
+                Ending::Refused(error) => Err(error),
+                _ => Ok((usage, report.dollars)),
+            }),
+        )
     }
 
     fn stay_awake(&mut self, due: Option<Time>) {
-        let soon = due.is_some_and(|due| due - jiff::Timestamp::now().as_second() < AWAKE_AHEAD);
-        self.awake.set(soon && self.queue.settings().keep_awake);
+        let soon = due.is_some_and(|due| due - time::now() < AWAKE_AHEAD);
+        self.awake.set(soon && self.context.settings().keep_awake);
     }
 
     /// Keeps this machine present in a shared queue. If the database stops answering, the run's processes are
@@ -154,24 +167,24 @@ impl Runner {
     fn keep_lease(&self) {
         // Wall time, since a machine that slept has lost its lease however little ran meanwhile.
         let confirmed = Arc::new(Mutex::new(SystemTime::now()));
-        let lease = |queue: &Queue| Duration::from_secs(queue.settings().machine.lease_seconds.unsigned_abs());
+        let lease = |context: &Context| Duration::from_secs(context.settings().machine.lease_seconds.unsigned_abs());
         let beat = confirmed.clone();
-        supervise::spawn(&self.queue, move |queue| {
+        supervise::spawn(&self.context, move |context| {
             loop {
                 let sent = SystemTime::now();
-                if log::failure("heartbeat", queue.heartbeat()).is_some() {
+                if log::failure("heartbeat", machines::heartbeat(context)).is_some() {
                     *lock(&beat) = sent;
                 }
-                std::thread::sleep((lease(queue) / 10).min(Duration::from_secs(3)));
+                std::thread::sleep((lease(context) / 10).min(Duration::from_secs(3)));
             }
         });
         let (current, cut_off) = (self.current.clone(), self.cut_off.clone());
-        supervise::spawn(&self.queue, move |queue| {
+        supervise::spawn(&self.context, move |context| {
             loop {
                 std::thread::sleep(Duration::from_millis(500));
-                let lapsing = lock(&confirmed).elapsed().is_ok_and(|silence| silence > lease(queue) / 2);
-                let run_id = lock(&current).clone().filter(|_| lapsing);
-                if let Some(run_id) = run_id {
+                let lapsing = lock(&confirmed).elapsed().is_ok_and(|silence| silence > lease(context) / 2);
+                let run_id = lock(&current).clone();
+                if lapsing && let Some(run_id) = run_id {
                     cut_off.store(true, Ordering::SeqCst);
                     sweep(&run_id, None);
                 }
@@ -181,21 +194,20 @@ impl Runner {
 }
 
 /// Puts in order what a dead process left, unless a live one is running a task.
-pub fn recover(queue: &Queue) -> Result<()> {
-    queue.home.try_lock(RUNNER_LOCK)?.map_or(Ok(()), |_lock| recover_abandoned(queue).map(drop))
+pub fn recover(context: &Context) -> Result<()> {
+    context.home.try_lock(RUNNER_LOCK)?.map_or(Ok(()), |_lock| recover_abandoned(context).map(drop))
 }
 
 /// Ends the survivors of abandoned runs, saves their work and requeues them. Returns whether there were any.
-fn recover_abandoned(queue: &Queue) -> Result<bool> {
-    let abandoned = queue.abandoned()?;
+fn recover_abandoned(context: &Context) -> Result<bool> {
+    let abandoned = runs::abandoned(context)?;
     for task in &abandoned {
-        task.progress()
-            .iter()
-            .filter_map(|progress| progress.lease.as_ref())
-            .for_each(|lease| sweep(&lease.run_id, None));
+        if let Some(lease) = task.progress().and_then(|progress| progress.lease.as_ref()) {
+            sweep(&lease.run_id, None);
+        }
         let run_id = random_token();
-        queue.adopt(task.id, &run_id)?;
-        Run::new(queue, task.id, &run_id, &AtomicBool::new(false)).recover()?;
+        runs::adopt(context, task.id, &run_id)?;
+        Run::new(context, task.id, &run_id, &AtomicBool::new(false)).recover()?;
     }
     Ok(!abandoned.is_empty())
 }

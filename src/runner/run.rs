@@ -8,19 +8,25 @@ use std::sync::{
 use super::journal::Journal;
 use crate::{
     base::{Cause, Code, Error, Kind, Result, named, panics},
+    context::Context,
     process::{
         Reaper,
         confine::{self, Access},
     },
-    queue::{Pause, Queue},
+    queue::{
+        landing,
+        runs::{self, Pause},
+        sandbox,
+    },
     say,
+    schedule::Stage,
     settings::{Permissions, Settings},
     task::{Job, Outcome, Place, RoundKind, State, Step, Task, TaskId, evidence::LeftOut},
     workspace::{self, Kept, Workspace, repo::Repo},
 };
 
 pub struct Run<'a> {
-    pub queue: &'a Queue,
+    pub context: &'a Context,
     pub id: TaskId,
     pub run_id: &'a str,
     pub journal: Journal<'a>,
@@ -44,8 +50,8 @@ pub fn halted() -> Error {
 }
 
 impl<'a> Run<'a> {
-    pub fn new(queue: &'a Queue, id: TaskId, run_id: &'a str, stop: &'a AtomicBool) -> Self {
-        Self { queue, id, run_id, journal: Journal::new(queue, id, run_id, stop), clean_at: None }
+    pub fn new(context: &'a Context, id: TaskId, run_id: &'a str, stop: &'a AtomicBool) -> Self {
+        Self { context, id, run_id, journal: Journal::new(context, id, run_id, stop), clean_at: None }
     }
 
     /// Returns when the task no longer runs. After an error, the next turn finds the task abandoned.
@@ -72,20 +78,20 @@ impl<'a> Run<'a> {
 
     /// Saves what an abandoned run left in the workspace, and puts its task back in the queue at the same step.
     pub fn recover(mut self) -> Result<()> {
-        let task = self.queue.task(self.id)?;
-        if task.progress().is_some_and(|progress| progress.unsaved) {
+        let task = self.context.task(self.id)?;
+        if task.progress().is_some_and(|progress| progress.work.unsaved) {
             match self.rescue(&task) {
                 Err(error) if error.kind == Kind::Trouble => return Err(error),
                 Err(error) => {
-                    self.queue.note(self.id, self.run_id, None, |progress, _| progress.unsaved = false)?;
+                    runs::note(self.context, self.id, self.run_id, None, |progress, _| progress.work.unsaved = false)?;
                     return self.report(Outcome::Failed(error.caused_by(Cause::Task))).map(drop);
                 }
                 Ok(()) => {}
             }
         }
         // A landing that was cut short is seen through, so that no one decides on a task that may have landed.
-        let landing = task.progress().is_some_and(|progress| progress.pending.is_some());
-        if landing && self.queue.land(self.id, self.run_id)?.expect_lease(self.run_id).is_err() {
+        let landing = task.progress().is_some_and(|progress| progress.landing.pending_commit.is_some());
+        if landing && landing::land(self.context, self.id, self.run_id)?.expect_lease(self.run_id).is_err() {
             return Ok(());
         }
         self.report(Outcome::Interrupted).map(drop)
@@ -93,7 +99,7 @@ impl<'a> Run<'a> {
 
     fn report(&mut self, outcome: Outcome) -> Result<Task> {
         self.journal.flush();
-        self.queue.report(self.id, self.run_id, outcome)
+        runs::report(self.context, self.id, self.run_id, outcome)
     }
 
     /// Saves unsaved work, or else puts its files where nothing will clean them away.
@@ -114,22 +120,22 @@ impl<'a> Run<'a> {
     }
 
     fn workspace(&self, task: &Task) -> Result<(Place, Workspace)> {
-        let place = task.place.clone().unwrap_or_default();
-        let place = self.queue.settings().localise(&place).unwrap_or(place);
-        let workspace = Workspace::open(&self.queue.home, &place, task.job.as_deref().is_some_and(Job::in_place))?;
+        let job = task.job().ok_or_else(halted)?;
+        let place = self.context.local_place(&job.place);
+        let workspace = Workspace::open(&self.context.home, &place, job.in_place())?;
         Ok((place, workspace))
     }
 
     fn step_context<'s>(&self, task: &'s Task, place: &'s Place, workspace: &'s Workspace) -> Result<StepContext<'s>> {
-        let settings = self.queue.settings();
-        let access = self.queue.access(&settings, place, workspace.root(), &workspace.scratch());
-        Ok(StepContext { task, job: task.job.as_deref().ok_or_else(halted)?, place, workspace, settings, access })
+        let settings = self.context.settings();
+        let access = sandbox::access(self.context, &settings, place, workspace.root(), &workspace.scratch());
+        Ok(StepContext { task, job: task.job().ok_or_else(halted)?, place, workspace, settings, access })
     }
 
     fn steps(&mut self, cut_off: &AtomicBool) -> Result<()> {
-        let mut task = self.queue.task(self.id)?;
+        let mut task = self.context.task(self.id)?;
         workspace::git::version()?;
-        if self.queue.settings().agent.permissions == Permissions::Sandbox {
+        if self.context.settings().agent.permissions == Permissions::Sandbox {
             confine::verify()?;
         }
         let (place, workspace) = self.workspace(&task)?;
@@ -142,9 +148,9 @@ impl<'a> Run<'a> {
         while task.expect_lease(self.run_id).is_ok() {
             let step = self.step_context(&task, &place, &workspace)?;
             let progress = &step.job.progress;
-            self.journal.look(!admitted && progress.needs_quota());
+            self.journal.look(if !admitted && progress.needs_quota() { Stage::Starting } else { Stage::Running });
             admitted |= progress.needs_quota();
-            if self.journal.pause.is_some() || task.state != State::Running {
+            if self.journal.pause.is_some() || task.state() != State::Running {
                 return Err(halted());
             }
             self.journal.heading(&progress.phase().en);
@@ -156,7 +162,7 @@ impl<'a> Run<'a> {
                 Step::Review => self.review(&step)?,
                 Step::Land => {
                     self.journal.flush();
-                    task = self.queue.land(self.id, self.run_id)?;
+                    task = landing::land(self.context, self.id, self.run_id)?;
                     continue;
                 }
             };
@@ -171,7 +177,7 @@ impl<'a> Run<'a> {
     fn prepare(&mut self, step: &StepContext) -> Result<Outcome> {
         let StepContext { job, place, workspace, .. } = step;
         let base = if job.in_place() {
-            workspace::expect_manageable(&place.root, &self.queue.home.user)?;
+            workspace::expect_manageable(&place.root, &self.context.home.user)?;
             workspace.snapshot()?
         } else {
             let tip = workspace::target(&Repo::expect(&place.root)?, job)?;
@@ -203,7 +209,8 @@ impl<'a> Run<'a> {
 
     /// Commits the workspace to the task's branch and stores what changed.
     pub fn save(&mut self, step: &StepContext) -> Result<Task> {
-        let base = self.queue.task(self.id)?.progress().and_then(|progress| progress.base.clone()).unwrap_or_default();
+        let base =
+            self.context.task(self.id)?.progress().map(|progress| progress.work.base().to_owned()).unwrap_or_default();
         let (head, Kept { work, output }) = step.workspace.save(self.id, &base)?;
         let folder = step.workspace.kept_folder(self.id);
         if !output.is_empty() {
@@ -216,7 +223,8 @@ impl<'a> Run<'a> {
 
     pub fn store(&mut self, step: &StepContext, base: String, head: String, left_out: Option<LeftOut>) -> Result<Task> {
         step.workspace.keep(self.id, &head)?;
-        self.queue.save_work(
+        runs::save_work(
+            self.context,
             self.id,
             self.run_id,
             step.workspace.describe(base, head, step.job.check.as_deref())?,

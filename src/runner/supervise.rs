@@ -4,20 +4,21 @@ use std::{sync::Arc, thread::JoinHandle, time::Duration};
 
 use crate::{
     base::{Error, log, panics},
-    queue::Queue,
+    context::Context,
+    queue::troubles,
 };
 
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 
 /// Runs `work` on a thread of its own until it returns.
-pub fn spawn(queue: &Arc<Queue>, mut work: impl FnMut(&Queue) + Send + 'static) -> JoinHandle<()> {
-    let queue = queue.clone();
+pub fn spawn(context: &Arc<Context>, mut work: impl FnMut(&Context) + Send + 'static) -> JoinHandle<()> {
+    let context = context.clone();
     std::thread::spawn(move || {
         restarting(
-            || work(&queue),
+            || work(&context),
             |error| {
-                log::failure("reporting a crash", panics::catch(|| queue.note_crash(error)).flatten());
+                log::failure("reporting a crash", panics::catch(|| troubles::note_crash(&context, error)).flatten());
             },
         );
     })

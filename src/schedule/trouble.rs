@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     base::{Cause, DAY, Error, HOUR, Kind, MINUTE, Time},
     say,
-    task::{Reason, Step, TaskId},
+    task::{Problem, Step, TaskId},
 };
 
 const FIRST_WAIT: i64 = 15;
@@ -42,7 +42,7 @@ pub struct Subject {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Hold {
     pub scope: Scope,
-    pub reason: Reason,
+    pub reason: Problem,
     /// Absent if only a person's action leads to another try.
     retry_at: Option<Time>,
     since: Time,
@@ -154,7 +154,7 @@ impl Hold {
         if gives_up && self.failures == UNEXPLAINED_TRIES {
             self.reported = false;
         }
-        self.reason = Reason::new(error.code.as_str(), text);
+        self.reason = Problem { code: error.code, text };
         self.retry_at = (!gives_up).then(|| now + (FIRST_WAIT << self.failures.min(6)).min(LONGEST_WAIT));
         self.failures = self.failures.saturating_add(1);
         self.since = now;
@@ -174,7 +174,7 @@ impl Troubles {
         // The latest error of a scope is the one to tell.
         if let Some(old) = self.take(|old| old.scope == hold.scope && old.met_by.is_empty()) {
             hold.failures = old.failures;
-            hold.reported = old.reported && old.reason.code == error.code.as_str();
+            hold.reported = old.reported && old.reason.code == error.code;
         }
         hold.renew(error, now);
         self.add(hold, now);
@@ -300,7 +300,7 @@ fn signature(error: &Error) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::base::Text;
+    use crate::base::{Code, Text};
 
     fn task(id: i64, repository: &str, model: &str) -> Subject {
         Subject { task: TaskId(id), repository: repository.into(), model: model.into() }

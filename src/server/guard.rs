@@ -11,9 +11,10 @@ use axum::{
 
 use super::peer::Peer;
 use crate::{
-    api::{self, Refusal, blocking, header_text, lang_of},
+    auth::{self, Deed},
     base::{Code, Error, Result, Text, is_loopback_host},
-    queue::{Caller, Queue},
+    context::Context,
+    http::{Refusal, blocking, header_text, lang_of},
     say, web,
 };
 
@@ -51,13 +52,13 @@ impl Door {
 }
 
 pub async fn guard(
-    State(queue): State<Arc<Queue>>,
+    State(context): State<Arc<Context>>,
     ConnectInfo(peer): ConnectInfo<Peer>,
     request: Request,
     next: Next,
 ) -> Response {
     let door = Door::of(request.uri().path());
-    let mut response = match admit(&queue, &peer, door, request.method(), request.headers()).await {
+    let mut response = match admit(&context, &peer, door, request.method(), request.headers()).await {
         Ok(()) => next.run(request).await,
         Err((StatusCode::UNAUTHORIZED, _)) if door == Door::Page => {
             (StatusCode::UNAUTHORIZED, web::unpaired(lang_of(request.headers()))).into_response()
@@ -81,13 +82,15 @@ pub async fn guard(
             ("referrer-policy", "same-origin"),
             ("cross-origin-resource-policy", "same-origin"),
         ];
-        fixed.into_iter().for_each(|(name, value)| drop(headers.insert(name, HeaderValue::from_static(value))));
+        for (name, value) in fixed {
+            headers.insert(name, HeaderValue::from_static(value));
+        }
     }
     response
 }
 
 async fn admit(
-    queue: &Arc<Queue>,
+    context: &Arc<Context>,
     peer: &Peer,
     door: Door,
     method: &Method,
@@ -104,7 +107,7 @@ async fn admit(
         .and_then(|host| host.parse::<Authority>().ok())
         .filter(|host| !host.as_str().contains('@'));
     let host = authority.as_ref().map_or("", Authority::host);
-    let public = || reqwest::Url::parse(&queue.settings().public_url).ok();
+    let public = || reqwest::Url::parse(&context.settings().public_url).ok();
     // Another name that resolves to us is how a web page would get past the browser's same-origin rule.
     if !(is_loopback_host(host)
         || peer.reached_us_at(host)
@@ -138,9 +141,10 @@ async fn admit(
             .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
             .map_or("", |(_, token)| token.trim())
     });
-    let admitted = match (door, token.map(|token| queue.bearer(token))) {
-        (Door::Open, _) | (_, Some(Some(Caller::Person))) | (Door::Pull | Door::Mcp, Some(Some(Caller::Agent))) => true,
-        (_, Some(Some(Caller::Agent))) => {
+    let admitted = match (door, token.map(|token| auth::bearer(context, token))) {
+        (Door::Open, _) | (Door::Pull | Door::Mcp, Some(Some(_))) => true,
+        (_, Some(Some(caller))) if caller.may(Deed::Administer) => true,
+        (_, Some(Some(_))) => {
             return forbid(say!(
                 "The agent token opens only the pull API and MCP.",
                 "エージェント用トークンで使えるのは pull API と MCP だけです。"
@@ -154,16 +158,18 @@ async fn admit(
                 && peer.is_same_user()
         }
         // A reverse proxy may add an Authorization header of its own.
-        (Door::Api | Door::Page, _) => match api::cookie(headers, &web::cookie_name(queue)).map(str::to_owned) {
-            Some(cookie) => {
-                let key =
-                    (!method.is_safe()).then(|| header_text(headers, web::KEY_HEADER).unwrap_or_default().to_owned());
-                blocking(queue, move |queue| queue.is_paired(&cookie, key.as_deref()))
-                    .await
-                    .map_err(|error| (StatusCode::SERVICE_UNAVAILABLE, error.text()))?
+        (Door::Api | Door::Page, _) => {
+            match crate::http::cookie(headers, &web::cookie_name(context)).map(str::to_owned) {
+                Some(cookie) => {
+                    let key = (!method.is_safe())
+                        .then(|| header_text(headers, web::KEY_HEADER).unwrap_or_default().to_owned());
+                    blocking(context, move |context| auth::is_paired(context, &cookie, key.as_deref()))
+                        .await
+                        .map_err(|error| (StatusCode::SERVICE_UNAVAILABLE, error.text()))?
+                }
+                None => false,
             }
-            None => false,
-        },
+        }
         _ => false,
     };
     if admitted {

@@ -20,47 +20,47 @@ use tower_http::compression::{CompressionLayer, CompressionLevel};
 
 use self::peer::Peer;
 use crate::{
-    api,
+    api, auth,
     base::{Code, Error, Result, limits, log, panics},
+    context::{Context, DAEMON_LOCK, LANDING_LOCK, address},
     mcp, notify, pull,
-    queue::{DAEMON_LOCK, LANDING_LOCK, Queue},
     runner::{Runner, maintenance, supervise},
     say, web,
 };
 
 /// Serves until a signal asks it to stop. `ready` is called once requests are answered.
 /// Returns false at once if this home has a daemon already.
-pub fn serve(queue: &Arc<Queue>, port: Option<u16>, ready: impl FnOnce() -> Result<()>) -> Result<bool> {
+pub fn serve(context: &Arc<Context>, port: Option<u16>, ready: impl FnOnce() -> Result<()>) -> Result<bool> {
     // Another process may hold the lock for an instant, only to see whether a daemon runs.
     let attempts = (0..10).map(|attempt| {
         std::thread::sleep(Duration::from_millis(attempt * 5));
-        queue.home.try_lock(DAEMON_LOCK).transpose()
+        context.home.try_lock(DAEMON_LOCK).transpose()
     });
     let Some(_lock) = attempts.flatten().next().transpose()? else { return Ok(false) };
-    let settings = queue.settings();
+    let settings = context.settings();
     let listeners = listen(&settings.bind, port.unwrap_or(settings.port))?;
-    queue.note_port(listeners[0].local_addr()?.port())?;
-    queue.agent_header_file()?;
+    address::note_port(context, listeners[0].local_addr()?.port())?;
+    auth::agent_header_file(context)?;
     allow_many_files();
 
     let stop = Arc::new(AtomicBool::new(false));
-    let mut runner = Runner::new(queue.clone(), stop.clone())?;
+    let mut runner = Runner::new(context.clone(), stop.clone())?;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(32).build()?;
-    let _context = runtime.enter();
+    let _entered = runtime.enter();
     // Not SIGHUP: listening for it would undo `nohup`.
     let (mut term, mut int) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    let app = routes(queue).into_make_service_with_connect_info::<Peer>();
+    let app = routes(context).into_make_service_with_connect_info::<Peer>();
     let mut servers = tokio::task::JoinSet::new();
     for listener in listeners {
         listener.set_nonblocking(true)?;
         servers.spawn(axum::serve(tokio::net::TcpListener::from_std(listener)?, app.clone()).into_future());
     }
-    supervise::spawn(queue, |queue| queue.listen());
-    supervise::spawn(queue, |queue| maintenance::serve(queue));
+    supervise::spawn(context, |context| context.listen());
+    supervise::spawn(context, |context| maintenance::serve(context));
     for channel in notify::Channel::ALL {
-        supervise::spawn(queue, |queue| notify::serve(queue, *channel));
+        supervise::spawn(context, |context| notify::serve(context, *channel));
     }
-    let runner = supervise::spawn(queue, move |_| runner.serve());
+    let runner = supervise::spawn(context, move |_| runner.serve());
     ready()?;
     tracing::info!(version = env!("CARGO_PKG_VERSION"), "the daemon has started");
     // A listener cannot be started again, so the daemon ends with it.
@@ -70,24 +70,24 @@ pub fn serve(queue: &Arc<Queue>, port: Option<u16>, ready: impl FnOnce() -> Resu
 
     // The task that runs is paused with its work saved, and a landing is seen through.
     stop.store(true, Ordering::Relaxed);
-    queue.wake();
+    context.wake();
     let ended_well = runner.join().is_ok() && was_asked;
-    let _no_landing = log::failure("waiting for a landing", queue.home.lock(LANDING_LOCK));
-    drop(_context);
+    let _no_landing = log::failure("waiting for a landing", context.home.lock(LANDING_LOCK));
+    drop(_entered);
     runtime.shutdown_background();
     tracing::info!("the daemon has stopped");
     if ended_well { Ok(true) } else { Err(panics::bug("the server stopped")) }
 }
 
-fn routes(queue: &Arc<Queue>) -> Router {
-    let for_people = Router::new().merge(web::routes()).nest(api::PREFIX, api::routes()).with_state(queue.clone());
+fn routes(context: &Arc<Context>) -> Router {
+    let for_people = Router::new().merge(web::routes()).nest(api::PREFIX, api::routes()).with_state(context.clone());
     for_people
         .layer(CompressionLayer::new().quality(CompressionLevel::Fastest))
         .layer(DefaultBodyLimit::max(limits::REQUEST_BYTES))
-        .merge(pull::routes(queue.clone()))
-        .route_service("/mcp", mcp::http(queue.clone()))
+        .merge(pull::routes(context.clone()))
+        .route_service("/mcp", mcp::http(context.clone()))
         .route("/healthz", get(async || axum::Json(serde_json::json!({ "ok": true }))))
-        .layer(axum::middleware::from_fn_with_state(queue.clone(), guard::guard))
+        .layer(axum::middleware::from_fn_with_state(context.clone(), guard::guard))
 }
 
 /// `localhost` is both loopback addresses, since clients differ in which they try.

@@ -1,7 +1,6 @@
 use proptest::prelude::*;
 
-use super::{Home, Settings, keys::KEYS};
-use crate::base::Code;
+use super::*;
 
 fn home_with(text: &[u8]) -> (tempfile::TempDir, Home) {
     let dir = tempfile::tempdir().unwrap();
@@ -42,7 +41,10 @@ fn passwords_are_never_shown() {
     let (_dir, home) = home_with(b"database_url = 'postgres://me:hunter2@db/x'\n");
     let shown = Settings::load(&home).unwrap().get(&home, "database_url").unwrap().shown();
     assert_eq!(shown, "postgres://me:****@db/x");
-    assert_eq!(Settings::set(&home, &[("database_url", Some(&shown))]).unwrap_err().code, Code::MaskedValue);
+    assert_eq!(
+        Settings::set(&home, &[("database_url", Some(&shown))]).unwrap_err().code,
+        crate::base::Code::MaskedValue
+    );
     assert!(std::fs::read_to_string(&home.settings_file).unwrap().contains("hunter2"));
     let broken = Settings::load(&home_with(b"database_url = postgres://me:hunter2@db/x\n").1).unwrap_err();
     assert!(!broken.to_string().contains("hunter2") && broken.to_string().contains("line 1"));

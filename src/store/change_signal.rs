@@ -17,21 +17,22 @@ pub fn beside(store: &Path) -> PathBuf {
     store.with_extension("signal")
 }
 
-/// Does nothing when no one listens, or when the listener has yet to hear an earlier ring.
-pub fn ring(signal: &Path) {
-    if !LISTENING.load(Ordering::Relaxed)
-        && let Ok(pipe) = rustix::fs::open(signal, OFlags::WRONLY | OFlags::NONBLOCK | OFlags::CLOEXEC, Mode::empty())
-    {
+pub fn send(pipe: &Path) {
+    if LISTENING.load(Ordering::Relaxed) {
+        return;
+    }
+    // Opening fails if no one listens, and writing if the listener has yet to read earlier signals. Both are fine.
+    if let Ok(pipe) = rustix::fs::open(pipe, OFlags::WRONLY | OFlags::NONBLOCK | OFlags::CLOEXEC, Mode::empty()) {
         let _ = rustix::io::write(pipe, b"!");
     }
 }
 
-pub fn listen(signal: &Path, heard: &dyn Fn()) -> io::Result<()> {
-    if !signal.exists() {
-        Command::new("mkfifo").arg(signal).output()?;
+pub fn listen(pipe: &Path, heard: &dyn Fn()) -> io::Result<()> {
+    if !pipe.exists() {
+        Command::new("mkfifo").arg(pipe).output()?;
     }
-    // Holding the writing end too means that reading blocks, rather than ends, between rings.
-    let mut pipe = File::options().read(true).write(true).open(signal)?;
+    // Holding the writing end too means that reading blocks, rather than ends, between signals.
+    let mut pipe = File::options().read(true).write(true).open(pipe)?;
     LISTENING.store(true, Ordering::Relaxed);
     heard();
     while pipe.read(&mut [0; 4096])? > 0 {

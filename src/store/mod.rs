@@ -5,6 +5,8 @@
 
 mod change_signal;
 mod events;
+pub mod format1;
+mod migrate;
 mod postgres;
 mod projects;
 mod queries;
@@ -27,7 +29,7 @@ use tokio::sync::watch;
 
 pub use self::{
     events::Entry,
-    queries::Exclusions,
+    projects::Trash,
     records::Record,
     tasks::{Among, Lane},
     texts::LogPart,
@@ -38,7 +40,7 @@ use self::{
     sqlite::Sqlite,
 };
 use crate::{
-    base::{Result, Time, lock},
+    base::{Result, Time, lock, log},
     task::{ProjectId, State},
 };
 
@@ -158,7 +160,9 @@ impl Store {
         match &result {
             Ok(_) if news => self.announce(),
             Ok(_) => {}
-            Err(_) => drop(db.execute("ROLLBACK", &[])),
+            Err(_) => {
+                log::failure("rolling back", db.execute("ROLLBACK", &[]));
+            }
         }
         *writer = Some(db).filter(|db| !db.is_broken());
         result
@@ -185,12 +189,13 @@ impl Store {
     pub fn listen(&self) -> ! {
         loop {
             let heard = || self.announce();
-            let _ = match &self.location {
+            let listened = match &self.location {
                 Location::Sqlite(path) => {
                     change_signal::listen(&change_signal::beside(path), &heard).map_err(Into::into)
                 }
                 Location::Postgres(url) => Postgres::open(url).and_then(|db| db.listen(&heard)),
             };
+            log::failure("listening for changes", listened);
             // Until listening works again, looking every second stands in for it.
             std::thread::sleep(Duration::from_secs(1));
             heard();

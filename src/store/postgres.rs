@@ -12,11 +12,12 @@ use tokio_postgres::{
 };
 
 use super::{
+    migrate,
     schema::{self, Dialect},
     sql::{Connection, Row, Value},
 };
 use crate::{
-    base::{Code, Error, Result, Time},
+    base::{Code, Error, Result, Time, time},
     say,
 };
 
@@ -66,7 +67,7 @@ impl Postgres {
         let [is_set_up, _] =
             self.pair("SET synchronous_commit = on; SET jit = off; SELECT count(to_regclass('format')), 0")?;
         // The usual start takes no lock, and needs no right to create tables.
-        if is_set_up == 1 && schema::upgrade(self.pair("SELECT version, 0 FROM format")?[0], &DIALECT)?.is_none() {
+        if is_set_up == 1 && !schema::is_outdated(self.pair("SELECT version, 0 FROM format")?[0])? {
             return Ok(());
         }
         // Until there is a row to take turns on, machines that start together take turns on a name.
@@ -75,10 +76,23 @@ impl Postgres {
              CREATE TABLE IF NOT EXISTS format AS SELECT CAST(0 AS BIGINT) AS version;
              SELECT version, 0 FROM format FOR UPDATE"
         ))?;
-        if let Some(statements) = schema::upgrade(found, &DIALECT)? {
-            self.batch(&format!("{statements} UPDATE format SET version = {}", schema::VERSION))?;
+        if schema::is_outdated(found)? {
+            if found > 0 {
+                self.back_up()?;
+            }
+            migrate::upgrade(self, found, &DIALECT)?;
+            self.batch(&format!("UPDATE format SET version = {}", schema::VERSION))?;
         }
         self.batch("COMMIT")
+    }
+
+    /// Copies the tables that a migration rewrites. `docs/machines.md` says how to put them back.
+    fn back_up(&mut self) -> Result<()> {
+        for table in migrate::DOCUMENT_TABLES {
+            let copy = format!("{table}_before_format_{}", schema::VERSION);
+            self.batch(&format!("DROP TABLE IF EXISTS {copy}; CREATE TABLE {copy} AS TABLE {table}"))?;
+        }
+        Ok(())
     }
 
     /// Runs `opening`, and reads the format and the server's clock in the same round trip.
@@ -86,7 +100,8 @@ impl Postgres {
         let [found, now] = self.pair(&format!(
             "{opening}; SELECT version, floor(extract(epoch FROM clock_timestamp()))::bigint FROM format"
         ))?;
-        schema::upgrade(found, &DIALECT).map(|_| now)
+        schema::is_outdated(found)?;
+        Ok(now + time::test_offset())
     }
 
     /// Calls `heard` for every commit with news, until the connection is lost.
@@ -142,6 +157,10 @@ impl Postgres {
 impl Connection for Postgres {
     fn execute(&mut self, sql: &str, params: &[Value]) -> Result<()> {
         if params.is_empty() { self.batch(sql) } else { self.query(sql, params, &mut |_| Ok(())) }
+    }
+
+    fn execute_batch(&mut self, sql: &str) -> Result<()> {
+        self.batch(sql)
     }
 
     fn query(&mut self, sql: &str, params: &[Value], each: &mut dyn FnMut(Row) -> Result<()>) -> Result<()> {

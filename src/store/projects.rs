@@ -2,12 +2,22 @@
 
 use std::collections::HashMap;
 
-use super::{Tx, sql::params};
+use serde::{Deserialize, Serialize};
+
+use super::{Record, Tx, sql::params};
 use crate::{
     base::{Code, Error, Result},
     say,
-    task::{Project, ProjectId, Tally},
+    task::{Project, ProjectId, Tally, Task},
 };
+
+/// The tasks of a deleted project, under its id.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Trash(pub Vec<Task>);
+
+impl Record for Trash {
+    const KIND: &str = "bin";
+}
 
 impl Tx<'_> {
     pub fn next_project_id(&mut self) -> Result<ProjectId> {
@@ -33,7 +43,7 @@ impl Tx<'_> {
         )
     }
 
-    /// The projects, or those in the bin, each with its tasks counted.
+    /// The projects, or those in the trash, each with its tasks counted.
     pub fn projects(&mut self, deleted: bool) -> Result<Vec<(Project, Tally)>> {
         self.write_tallies()?;
         let mut tallies: HashMap<i64, Tally> = HashMap::new();

@@ -7,22 +7,12 @@ use super::{
 };
 use crate::{
     base::{Result, Time},
-    task::{ProjectId, State, Task, TaskId},
+    schedule::Exclusions,
+    task::{Audience, ProjectId, State, Task, TaskId},
 };
 
 const UNBLOCKED: &str = "NOT EXISTS (SELECT 1 FROM links WHERE links.task = tasks.id
     AND NOT EXISTS (SELECT 1 FROM tasks p WHERE p.id = links.prerequisite AND p.state = 'done'))";
-
-/// What keeps queue tasks from this machine right now, beyond their prerequisites.
-#[derive(Debug, Default)]
-pub struct Exclusions {
-    pub machine: String,
-    /// Only tasks that need no quota, or that a person asked for now.
-    pub gate_closed: bool,
-    /// Places where no new task may begin.
-    pub places: Vec<String>,
-    pub models: Vec<String>,
-}
 
 fn quoted(states: &[State]) -> String {
     states.iter().map(|state| format!("'{state}'")).collect::<Vec<_>>().join(", ")
@@ -67,6 +57,12 @@ impl Tx<'_> {
     /// Tasks in one state that has not ended, in the order in which they wait.
     pub fn in_line(&mut self, state: State, among: &Among, offset: i64, limit: i64) -> Result<Vec<Task>> {
         self.page(&format!("ended_at IS NULL AND state = '{state}'"), "lane, rank, position, id", among, offset, limit)
+    }
+
+    /// The queue task that heads the line, whether or not it can start.
+    pub fn first_queued(&mut self) -> Result<Option<Task>> {
+        let among = Among { audience: Some(Audience::Queue), ..Among::default() };
+        Ok(self.in_line(State::Queued, &among, 0, 1)?.pop())
     }
 
     /// Tasks in ended `states`, the latest first.
@@ -173,7 +169,7 @@ impl Tx<'_> {
         let sql = format!(
             "{SELECT} WHERE ended_at IS NULL AND state = ?1 AND lane = ?2 AND rank = ?3 AND position {side} ?4 ORDER BY position {order} LIMIT 1"
         );
-        self.one(&sql, params![task.state.as_str(), Lane::of(task).0, task.rank(), task.position], read)
+        self.one(&sql, params![task.state().as_str(), Lane::of(task).0, task.rank(), task.position], read)
     }
 
     /// The first task of `task`'s line whose place goes by priority.
@@ -181,7 +177,7 @@ impl Tx<'_> {
         let sql = format!(
             "{SELECT} WHERE ended_at IS NULL AND state = ?1 AND lane = ?2 AND rank > 1 ORDER BY rank, position, id LIMIT 1"
         );
-        self.one(&sql, params![task.state.as_str(), Lane::of(task).0], read)
+        self.one(&sql, params![task.state().as_str(), Lane::of(task).0], read)
     }
 
     /// The tasks that ended in a stretch of time and still have a log.

@@ -1,4 +1,4 @@
-//! The schema, as migrations that are only ever added to.
+//! The tables, as a list of changes that is only ever added to. Each entry makes a new format.
 
 use crate::{
     base::{Code, Error, Result},
@@ -6,7 +6,8 @@ use crate::{
 };
 
 /// The names in braces stand for the few spellings that differ between the databases.
-const MIGRATIONS: &[&str] = &[r"
+const CHANGES: &[&str] = &[
+    r"
     -- The document holds the task; the other columns repeat what queries filter and sort by.
     CREATE TABLE tasks (
         id {key},
@@ -47,9 +48,12 @@ const MIGRATIONS: &[&str] = &[r"
     CREATE TABLE samples (id {serial}, account TEXT NOT NULL, at BIGINT NOT NULL, doc TEXT NOT NULL);
     CREATE TABLE records (kind TEXT NOT NULL, name TEXT {binary} NOT NULL, doc TEXT NOT NULL, PRIMARY KEY (kind, name));
     {search}
-"];
+",
+    // Only the documents differ.
+    "",
+];
 
-pub const VERSION: i64 = MIGRATIONS.len() as i64;
+pub const VERSION: i64 = CHANGES.len() as i64;
 
 pub struct Dialect {
     pub key: &'static str,
@@ -59,9 +63,9 @@ pub struct Dialect {
     pub search: &'static str,
 }
 
-/// The statements that bring a store of version `found` up to date; none if it is.
-pub fn upgrade(found: i64, dialect: &Dialect) -> Result<Option<String>> {
-    let Some(missing) = usize::try_from(found).ok().and_then(|found| MIGRATIONS.get(found..)) else {
+/// Whether a store of format `found` has to be migrated. Refuses one that is newer.
+pub fn is_outdated(found: i64) -> Result<bool> {
+    if !(0..=VERSION).contains(&found) {
         return Err(Error::trouble(
             Code::StoreNewer,
             say!(
@@ -70,12 +74,16 @@ pub fn upgrade(found: i64, dialect: &Dialect) -> Result<Option<String>> {
             ),
         )
         .hint(say!("Upgrade offpeak on this machine.", "このマシンの offpeak を更新してください。")));
-    };
-    let spelled = |sql: String| {
-        let Dialect { key, serial, keyed, binary, search } = dialect;
-        let names =
-            [("{key}", key), ("{serial}", serial), ("{keyed}", keyed), ("{binary}", binary), ("{search}", search)];
-        names.iter().fold(sql, |sql, (name, spelling)| sql.replace(name, spelling))
-    };
-    Ok((!missing.is_empty()).then(|| spelled(missing.concat())))
+    }
+    Ok(found < VERSION)
+}
+
+pub fn changes_since(found: i64, dialect: &Dialect) -> String {
+    CHANGES[found as usize..]
+        .concat()
+        .replace("{key}", dialect.key)
+        .replace("{serial}", dialect.serial)
+        .replace("{keyed}", dialect.keyed)
+        .replace("{binary}", dialect.binary)
+        .replace("{search}", dialect.search)
 }

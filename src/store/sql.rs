@@ -70,6 +70,8 @@ impl Row<'_> {
 /// What differs between databases: how statements run, how writers take turns, and how others are woken.
 pub trait Connection: Send {
     fn execute(&mut self, sql: &str, params: &[Value]) -> Result<()>;
+    /// Several statements, without parameters.
+    fn execute_batch(&mut self, sql: &str) -> Result<()>;
     fn query(&mut self, sql: &str, params: &[Value], each: &mut dyn FnMut(Row) -> Result<()>) -> Result<()>;
     /// Starts a transaction that sees every earlier write and keeps other writers out. Returns the database's time.
     /// Refuses a store that a newer offpeak has migrated since this one connected.

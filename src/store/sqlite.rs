@@ -12,12 +12,12 @@ use rusqlite::{
 };
 
 use super::{
-    change_signal,
+    change_signal, migrate,
     schema::{self, Dialect},
     sql::{Connection, Row, Value, damaged},
 };
 use crate::{
-    base::{Code, Error, Result, Time},
+    base::{Code, Error, Result, Time, log, time},
     say,
 };
 
@@ -57,7 +57,7 @@ impl Sqlite {
         // A checkpoint at every exit would cost each command two more syncs, and would write to a file that we refuse.
         self.db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
         // Reading the version first leaves a damaged or newer file as it was.
-        let outdated = schema::upgrade(self.version()?, &DIALECT)?.is_some();
+        let outdated = schema::is_outdated(self.version()?)?;
         self.db.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA temp_store = MEMORY")?;
         self.db.execute_batch("PRAGMA wal_autocheckpoint = 800; PRAGMA journal_size_limit = 2000000")?;
         if outdated { self.migrate(path) } else { Ok(()) }
@@ -68,7 +68,9 @@ impl Sqlite {
         let turn = std::fs::File::create(path.with_extension("lock"))?;
         turn.lock()?;
         let found = self.version()?;
-        let Some(statements) = schema::upgrade(found, &DIALECT)? else { return Ok(()) };
+        if !schema::is_outdated(found)? {
+            return Ok(());
+        }
         if self.db.query_row("SELECT count(*) > 0 FROM sqlite_schema", [], |row| row.get(0))? {
             if found == 0 {
                 return Err(damaged(&"it is another program's database"));
@@ -77,8 +79,9 @@ impl Sqlite {
         }
         // A commit touches a row in each of several tables, and writes each one's whole page.
         self.db.execute_batch("PRAGMA page_size = 2048; PRAGMA journal_mode = WAL")?;
-        let version = schema::VERSION;
-        self.db.execute_batch(&format!("BEGIN IMMEDIATE; {statements} PRAGMA user_version = {version}; COMMIT"))?;
+        self.db.execute_batch("BEGIN IMMEDIATE")?;
+        migrate::upgrade(self, found, &DIALECT)?;
+        self.db.execute_batch(&format!("PRAGMA user_version = {}; COMMIT", schema::VERSION))?;
         Ok(self.db.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")?)
     }
 
@@ -101,8 +104,8 @@ impl Sqlite {
 
     fn begin(&mut self, sql: &str) -> Result<Time> {
         self.execute(sql, &[])?;
-        schema::upgrade(self.version()?, &DIALECT)?;
-        Ok(jiff::Timestamp::now().as_second())
+        schema::is_outdated(self.version()?)?;
+        Ok(time::now())
     }
 }
 
@@ -110,7 +113,8 @@ impl Drop for Sqlite {
     /// With no daemon, each command reads the whole WAL first, and none can start it over. The last one out folds it in.
     fn drop(&mut self) {
         if self.db.total_changes() > 0 && self.wal.metadata().is_ok_and(|wal| wal.len() > SHORT_WAL_BYTES) {
-            let _ = self.db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false);
+            let allowed = self.db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false);
+            log::failure("shortening the WAL", allowed);
         }
     }
 }
@@ -125,6 +129,10 @@ impl Connection for Sqlite {
     fn execute(&mut self, sql: &str, params: &[Value]) -> Result<()> {
         self.db.prepare_cached(sql)?.execute(rusqlite::params_from_iter(params))?;
         Ok(())
+    }
+
+    fn execute_batch(&mut self, sql: &str) -> Result<()> {
+        Ok(self.db.execute_batch(sql)?)
     }
 
     fn query(&mut self, sql: &str, params: &[Value], each: &mut dyn FnMut(Row) -> Result<()>) -> Result<()> {
@@ -150,8 +158,12 @@ impl Connection for Sqlite {
     fn try_begin_write(&mut self) -> Option<Time> {
         self.db.busy_timeout(Duration::ZERO).ok()?;
         let begun = self.begin_write();
-        let _ = self.db.busy_handler(Some(wait_for_turn));
-        begun.inspect_err(|_| drop(self.execute("ROLLBACK", &[]))).ok()
+        log::failure("restoring the busy handler", self.db.busy_handler(Some(wait_for_turn)));
+        // The caller then writes in the usual way, which meets the error again unless it was only another writer.
+        if begun.is_err() && !self.db.is_autocommit() {
+            log::failure("rolling back", self.execute("ROLLBACK", &[]));
+        }
+        begun.ok()
     }
 
     fn begin_read(&mut self) -> Result<Time> {
@@ -161,7 +173,7 @@ impl Connection for Sqlite {
     fn commit(&mut self, news: bool) -> Result<()> {
         self.execute("COMMIT", &[])?;
         if news {
-            change_signal::ring(&self.signal);
+            change_signal::send(&self.signal);
         }
         Ok(())
     }

@@ -27,7 +27,7 @@ impl Lane {
     }
 
     pub fn of(task: &Task) -> Self {
-        if task.job.is_some() { Self::queue() } else { Self::workers(task.project, task.place.as_ref()) }
+        if task.job().is_some() { Self::queue() } else { Self::workers(task.project, task.place()) }
     }
 }
 
@@ -90,10 +90,13 @@ impl Tx<'_> {
     pub fn save(&mut self, before: Option<&Task>, task: &mut Task) -> Result<()> {
         let (title, prompt) = (std::mem::take(&mut task.title), std::mem::take(&mut task.prompt));
         let doc = serde_json::to_string(task);
-        (task.title, task.prompt) = (title, prompt);
+        task.title = title;
+        task.prompt = prompt;
         let progress = task.progress();
         let busy = progress.is_some_and(Progress::is_busy);
-        let has_work = busy || task.state != State::Done;
+        // A finished task is kept out of the index of tasks with work.
+        let has_work = busy || task.state() != State::Done;
+        let machine = if has_work { progress.and_then(|progress| progress.machine.as_deref()) } else { None };
         let sql = if before.is_some() {
             "UPDATE tasks SET state = ?2, lane = ?3, rank = ?4, position = ?5, project = ?6, ended_at = ?7, machine = ?8,
              busy = ?9, place = ?10, model = ?11, title = ?12, prompt = ?13, doc = ?14 WHERE id = ?1"
@@ -104,16 +107,16 @@ impl Tx<'_> {
             sql,
             params![
                 task.id.0,
-                task.state.as_str(),
+                task.state().as_str(),
                 Lane::of(task).0,
                 task.rank(),
                 task.position,
                 task.project.unwrap_or_default().0,
                 task.ended_at,
-                progress.and_then(|progress| progress.machine.as_deref()).filter(|_| has_work),
+                machine,
                 i64::from(busy),
-                task.place.as_ref().map(Place::key).unwrap_or_default(),
-                task.job.as_ref().and_then(|job| job.model.as_deref()).unwrap_or_default(),
+                task.place().map(Place::key).unwrap_or_default(),
+                task.job().and_then(|job| job.model.as_deref()).unwrap_or_default(),
                 task.title.as_str(),
                 task.prompt.as_str(),
                 doc?,
@@ -129,8 +132,10 @@ impl Tx<'_> {
                 self.execute("INSERT INTO links VALUES (?1, ?2)", params![task.id.0, prerequisite.0])?;
             }
         }
-        if before.is_none_or(|before| before.state != task.state || Lane::of(before) != Lane::of(task)) {
-            before.into_iter().for_each(|before| self.count(before, -1));
+        if before.is_none_or(|before| before.state() != task.state() || Lane::of(before) != Lane::of(task)) {
+            if let Some(before) = before {
+                self.count(before, -1);
+            }
             self.count(task, 1);
         }
         Ok(())
@@ -145,7 +150,7 @@ impl Tx<'_> {
     }
 
     fn count(&mut self, task: &Task, by: i64) {
-        *self.uncounted.entry((Lane::of(task), task.project.unwrap_or_default(), task.state)).or_default() += by;
+        *self.uncounted.entry((Lane::of(task), task.project.unwrap_or_default(), task.state())).or_default() += by;
     }
 
     /// Comes before every read of the tallies, and before the commit.

@@ -1,9 +1,8 @@
 //! Whether the evidence lets a change land by itself.
 
-use super::{Job, Reason, evidence::CheckRun};
-use crate::say;
+use super::{ApprovalReason, Job, evidence::CheckRun};
 
-/// The settings that bear on the way.
+/// The settings that bear on a task's steps.
 #[derive(Debug, Clone, Copy)]
 pub struct Policy {
     pub review: bool,
@@ -11,41 +10,29 @@ pub struct Policy {
 }
 
 /// Why a change may not land by itself, if anything.
-pub(super) fn doubt(job: &Job, policy: Policy) -> Option<Reason> {
+pub(super) fn doubt(job: &Job, policy: Policy) -> Option<ApprovalReason> {
     let evidence = &job.progress.evidence;
-    let (denied, serious) = (evidence.denied_names(), evidence.serious_findings().count());
-    let (code, text) = if !job.progress.has_change() && !denied.is_empty() {
-        (
-            "denied",
-            say!("Nothing changed, and the agent was denied: {denied}", "変更はなく、次が拒否されました: {denied}"),
-        )
+    let serious = evidence.serious_findings().count();
+    let reason = if !job.progress.has_change() && !evidence.denials.is_empty() {
+        ApprovalReason::Denied { names: evidence.denied_names() }
     } else if let Some(left_out) = &evidence.left_out {
-        ("left_out", say!("Not part of the change: ", "変更に含まれないファイル: ").joined(&left_out.summary()))
+        ApprovalReason::LeftOut(left_out.clone())
     } else if !job.progress.has_change() {
-        (
-            "no_change",
-            say!("Nothing changed; read the answer and close it", "変更はありません。回答を読んで閉じてください"),
-        )
+        ApprovalReason::NoChange
     } else if !evidence.change.tamper.is_empty() {
-        (
-            "tamper",
-            say!(
-                "The change weakens tests or touches the check",
-                "テストを弱める変更、またはチェック自体の変更があります"
-            ),
-        )
+        ApprovalReason::Tamper
     } else if evidence.change.oversized {
-        ("too_large_to_review", say!("The diff is too large to be reviewed", "差分が大きすぎてレビューできません"))
+        ApprovalReason::TooLargeToReview
     } else if serious > 0 {
-        ("findings", say!("Serious review findings remain: {serious}", "重大な指摘が {serious} 件残っています"))
+        ApprovalReason::Findings { serious }
     } else if policy.review && evidence.review.is_none() {
-        ("no_verdict", say!("The reviewer gave no verdict", "レビューの判定が得られませんでした"))
+        ApprovalReason::NoVerdict
     } else if !evidence.check.as_ref().is_some_and(CheckRun::passed) {
-        ("no_check", say!("There is no check to prove it", "確認するためのチェックがありません"))
+        ApprovalReason::NoCheck
     } else if policy.always_ask || job.ask {
-        ("ask", say!("Verified; you asked to approve every change", "検証済み。すべて承認する設定です"))
+        ApprovalReason::AlwaysAsk
     } else {
         return None;
     };
-    Some(Reason::new(code, text))
+    Some(reason)
 }

@@ -32,10 +32,10 @@ pub fn house_rules(job: &Job) -> String {
 /// The next message to the author: the whole story for a new conversation, otherwise only what is new.
 pub fn next_message(task: &Task, job: &Job) -> String {
     let progress = &job.progress;
-    if progress.session.is_some() && progress.delivered {
+    if progress.conversation.session.is_some() && progress.conversation.delivered {
         return "You were interrupted. Look at the state of the files, then go on with the task.".to_owned();
     }
-    if let (Some(_), Some(inbox)) = (&progress.session, &progress.inbox) {
+    if let (Some(_), Some(inbox)) = (&progress.conversation.session, &progress.conversation.inbox) {
         return inbox.clone();
     }
     let mut message = request(task);
@@ -45,7 +45,7 @@ pub fn next_message(task: &Task, job: &Job) -> String {
             let _ = write!(message, "\nIt was already failing before you started:\n{}", fenced(&baseline.output));
         }
     }
-    for (question, words) in &progress.exchanges {
+    for (question, words) in &progress.conversation.exchanges {
         let _ = match question {
             Some(question) => write!(message, "\n\nEarlier you asked: {question}\nThe answer: {words}"),
             None => write!(message, "\n\nThe person added: {words}"),
@@ -56,7 +56,7 @@ pub fn next_message(task: &Task, job: &Job) -> String {
         let files = files.join(", ");
         let _ = write!(message, "\n\nAn earlier conversation on this task is gone. Its work so far is in: {files}");
     }
-    progress.inbox.iter().fold(message, |message, inbox| format!("{message}\n\n{inbox}"))
+    progress.conversation.inbox.iter().fold(message, |message, inbox| format!("{message}\n\n{inbox}"))
 }
 
 fn request(task: &Task) -> String {
@@ -139,7 +139,7 @@ pub fn review(task: &Task, job: &Job, diff: &str) -> String {
          The request:\n{}",
         fenced(&request(task))
     );
-    for (_, words) in &job.progress.exchanges {
+    for (_, words) in &job.progress.conversation.exchanges {
         let _ = write!(message, "\n\nThe person later added:\n{}", fenced(words));
     }
     if let Some(round) = job.round.as_ref().filter(|round| !round.review_focus.is_empty()) {

@@ -1,6 +1,6 @@
 //! Changing a task's words, check, folder and links.
 
-use super::{Event, Job, Place, Priority, Reason, State, Step, Task, TaskId, brief};
+use super::{ApprovalReason, Event, Job, Place, Priority, Status, Step, Task, TaskId, brief, verb};
 use crate::{
     base::{Code, Error, Result, clip, first_line, limits},
     say,
@@ -32,7 +32,7 @@ impl Task {
             within_prompt_limit(text)?;
         }
         if let Some(prompt) = wording.prompt {
-            if self.job.is_some() && self.title == derive_title(&self.prompt) {
+            if self.job().is_some() && self.title == derive_title(&self.prompt) {
                 self.title.clear();
             }
             self.prompt = prompt.replace('\0', "");
@@ -59,19 +59,14 @@ impl Task {
         Ok(())
     }
 
-    pub fn expect_editable(&self) -> Result<()> {
-        match self.job {
-            Some(_) => self.expect(&[State::Held, State::Queued, State::Question, State::Failed, State::Cancelled]),
-            None => self.expect(&[State::Held, State::Queued, State::Running, State::Failed, State::Cancelled]),
-        }
-    }
-
     /// A new check has proved nothing yet.
     pub fn set_check(&mut self, check: Option<String>) -> Result<()> {
         let job = self.job_mut()?;
         if job.check != check {
-            (job.check, job.check_inherited) = (check, false);
-            (job.progress.evidence.baseline, job.progress.evidence.check) = (None, None);
+            job.check = check;
+            job.check_inherited = false;
+            job.progress.evidence.baseline = None;
+            job.progress.evidence.check = None;
             job.progress.step = job.progress.step.min(Step::Check);
         }
         Ok(())
@@ -85,30 +80,24 @@ impl Task {
     }
 
     pub fn unlink(&mut self, from: &[TaskId]) -> Result<Event> {
-        let id = self.id;
         if from.is_empty() {
-            return Err(Error::conflict(
-                Code::NoLink,
-                say!("{id} has no such link to drop.", "{id} に該当する前提タスクはありません。"),
-            )
-            .hint(say!(
-                "Name the prerequisite: offpeak unlink {id} ID",
-                "前提タスクを指定してください: offpeak unlink {id} ID"
-            )));
+            return Err(self.no_link());
         }
         self.after.retain(|id| !from.contains(id));
         Ok(Event::new("unlinked", say!("No longer waits for a prerequisite", "前提タスクとの関連を解除")))
     }
 
     pub fn move_to(&mut self, priority: Priority, position: f64) -> Event {
-        (self.priority, self.position) = (priority, position);
+        self.priority = priority;
+        self.position = position;
         Event::new("moved", say!("Moved in the line", "順番を変更"))
     }
 
     /// Gives the task the folder and branch of `fresh`. Once work has begun, only the branch can change.
-    pub fn relocate(&mut self, place: Place, fresh: Job) -> Result<()> {
-        let (id, moves) = (self.id, self.place.as_ref() != Some(&place));
+    pub fn relocate(&mut self, fresh: Job) -> Result<()> {
+        let id = self.id;
         let job = self.job_mut()?;
+        let moves = job.place != fresh.place;
         if job.progress.is_underway() && (moves || job.in_place() != fresh.in_place()) {
             return Err(Error::conflict(
                 Code::Begun,
@@ -116,32 +105,33 @@ impl Task {
             )
             .hint(say!("Add a new task for the other folder.", "別のフォルダには新しいタスクを追加してください。")));
         }
-        (job.branch, job.branch_start) = (fresh.branch, fresh.branch_start);
+        job.place = fresh.place;
+        job.destination = fresh.destination;
         if moves && job.check_inherited {
             job.check = fresh.check;
         }
-        self.place = Some(place);
         self.forget_refusal();
         Ok(())
     }
 
     /// Goes on in the same repository at its new path.
     pub fn follow_folder(&mut self, place: Place) -> Result<Event> {
-        self.expect_at_rest()?;
-        self.place = Some(place);
+        let id = self.id;
+        let job = self.job_mut()?;
+        if job.progress.lease.is_some() || job.progress.landing.pending_commit.is_some() {
+            return Err(verb::busy(id));
+        }
+        job.place = place;
         self.forget_refusal();
         Ok(Event::new("edited", say!("Its folder has moved", "フォルダの移動を反映")))
     }
 
     /// A landing that was refused at the old destination says nothing about the new one.
     fn forget_refusal(&mut self) {
-        if self.state == State::Approval
-            && self.reason.as_ref().is_some_and(|reason| matches!(&*reason.code, "no_branch" | "no_folder"))
+        if let Status::Approval(ApprovalReason::Refused(problem)) = &self.status
+            && matches!(problem.code, Code::NoBranch | Code::NoFolder)
         {
-            self.reason = Some(Reason::new(
-                "redirected",
-                say!("Approve it to land it at its new destination", "承認すると、新しい反映先に反映します"),
-            ));
+            self.enter(Status::Approval(ApprovalReason::Redirected));
         }
     }
 }

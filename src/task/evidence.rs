@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::tamper::Hit;
 use crate::{base::Text, keywords, say};
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Evidence {
     pub change: Change,
@@ -22,7 +22,7 @@ pub struct Evidence {
 }
 
 /// Ignored files, and edits in submodules.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct LeftOut {
     pub files: Vec<String>,
     /// Where they are kept, on the machine that ran the task.
@@ -39,7 +39,7 @@ impl LeftOut {
     }
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Change {
     pub file_count: usize,
@@ -52,14 +52,14 @@ pub struct Change {
     pub tamper: Vec<Hit>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct FileChange {
     pub path: String,
     /// Lines added and removed; absent for a binary file.
     pub lines: Option<(u64, u64)>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct CheckRun {
     /// Absent if it was ended for silence or by a signal.
     pub exit_code: Option<i32>,
@@ -115,7 +115,7 @@ keywords! {
     Severity { Serious = "serious", Minor = "minor" }
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Finding {
     pub severity: Severity,
     #[serde(default)]
@@ -127,7 +127,7 @@ keywords! {
     DenialKind { Path = "path", Host = "host", Tool = "tool" }
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Denial {
     pub kind: DenialKind,
     pub name: String,
@@ -136,6 +136,11 @@ pub struct Denial {
 impl Evidence {
     pub fn serious_findings(&self) -> impl Iterator<Item = &Finding> {
         self.review.iter().flatten().filter(|finding| finding.severity == Severity::Serious)
+    }
+
+    /// The denials that a person can lift.
+    pub fn allowable_denials(&self) -> impl Iterator<Item = &Denial> {
+        self.denials.iter().filter(|denial| denial.kind != DenialKind::Tool)
     }
 
     /// One line each for the change, the check and the review, as every door shows them.

@@ -1,6 +1,6 @@
 //! Which run has a task: taking the lease, proving it, and giving it up.
 
-use super::{Event, Lease, State, Task};
+use super::{Event, Lease, State, Status, Task, TaskKind};
 use crate::{
     base::{Code, Error, Result, Time},
     say,
@@ -8,17 +8,17 @@ use crate::{
 
 impl Task {
     pub fn start(&mut self, machine: &str, run_id: &str, now: Time) -> Result<Event> {
-        self.expect(&[State::Queued])?;
+        self.expect_offered()?;
         self.adopt(machine, run_id, now)?;
         let resumed = self.job_mut()?.progress.is_underway();
-        self.enter(State::Running, None);
+        self.enter(Status::Running);
         Ok(Event::new("started", if resumed { say!("Continued", "再開") } else { say!("Started", "開始") }))
     }
 
     pub fn adopt(&mut self, machine: &str, run_id: &str, now: Time) -> Result<()> {
         let progress = &mut self.job_mut()?.progress;
         progress.machine = Some(machine.to_owned());
-        progress.lease = Some(Lease { run_id: run_id.to_owned(), since: now });
+        progress.lease = Some(Lease { run_id: run_id.to_owned(), since: now, silent_since: None, slow_since: None });
         Ok(())
     }
 
@@ -34,13 +34,12 @@ impl Task {
     }
 
     pub fn end_lease(&mut self, now: Time) {
-        let Some(job) = &mut self.job else { return };
+        let TaskKind::Queue(job) = &mut self.kind else { return };
         if let Some(lease) = job.progress.lease.take() {
             job.progress.spent.seconds += (now - lease.since).max(0);
         }
-        job.progress.silent_since = None;
-        job.progress.slow_since = None;
-        if job.progress.base.is_none() {
+        // With nothing prepared, any machine can take it next.
+        if job.progress.work.commits.is_none() {
             job.progress.machine = None;
         }
     }
@@ -48,8 +47,8 @@ impl Task {
     /// Supersedes the run of a machine that has gone away. Work that has begun stays with that machine.
     pub fn revoke_lease(&mut self, now: Time) -> Event {
         self.end_lease(now);
-        if self.state == State::Running {
-            self.enter(State::Queued, None);
+        if self.state() == State::Running {
+            self.enter(Status::Queued);
         }
         match self.progress().and_then(|progress| progress.machine.as_ref()) {
             Some(_) => Event::notable(

@@ -1,25 +1,25 @@
-//! A project: an ordered list of tasks with one goal, and the rules that guard its checkpoints.
+//! A project: an ordered list of tasks with one goal.
 
 use serde::{Deserialize, Serialize};
 
-use super::{Job, Place, ProjectId, State, Task};
+use super::{Job, ProjectId, State};
 use crate::{
     base::{Code, Error, Result, Time},
     say,
 };
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 pub struct Project {
     pub id: ProjectId,
     pub prompt: String,
     pub plan: String,
     pub auto_approve: bool,
     pub finalized: bool,
-    /// Its tasks wait in the bin until a person restores them.
+    /// Its tasks wait in the trash until a person restores them.
     pub deleted: bool,
     /// Once handed to the queue: where and how its tasks run.
-    pub handed_over: Option<(Place, Job)>,
+    pub handed_over: Option<Job>,
     pub created_at: Time,
 }
 
@@ -77,48 +77,5 @@ impl Project {
             ));
         }
         Ok(())
-    }
-}
-
-impl Task {
-    /// Refuses what an agent may not change: queue tasks, and approved tasks of a project.
-    pub fn expect_open_to_agents(&self) -> Result<()> {
-        let id = self.id;
-        if self.state == State::Done && self.project.is_some() {
-            return Err(Error::conflict(
-                Code::Approved,
-                say!("Cannot modify an approved task", "承認済みのタスクは変更できません"),
-            ));
-        }
-        if self.job.is_some() {
-            return Err(Error::forbidden(
-                Code::QueueTask,
-                say!(
-                    "{id} belongs to the offpeak queue, which only the user can change",
-                    "{id} はキューのタスクのため、本人だけが変更できます"
-                ),
-            ));
-        }
-        Ok(())
-    }
-
-    pub fn expect_deletable_by_agents(&self) -> Result<()> {
-        let id = self.id;
-        if self.state == State::Done {
-            return Err(Error::conflict(
-                Code::Approved,
-                say!("Cannot delete an approved task", "承認済みのタスクは削除できません"),
-            ));
-        }
-        if self.checkpoint {
-            return Err(Error::forbidden(
-                Code::AwaitsApproval,
-                say!(
-                    "{id} awaits the user's approval and cannot be deleted. The user can run: offpeak approve {id}",
-                    "{id} は承認待ちのため削除できません。本人が実行してください: offpeak approve {id}"
-                ),
-            ));
-        }
-        self.expect_open_to_agents()
     }
 }

@@ -3,7 +3,7 @@
 use proptest::prelude::*;
 
 use super::{
-    Event, GitAction, Job, Outcome, Policy, State, Step, Task, TaskId,
+    Commits, Destination, Event, GitAction, Job, Outcome, Place, Policy, State, Step, Task, TaskId, Verb,
     evidence::{Change, CheckRun, Finding, Severity},
     tamper::{Hit, HitKind},
 };
@@ -12,8 +12,9 @@ use crate::base::{Code, Error, Result, Text};
 const POLICY: Policy = Policy { review: true, always_ask: false };
 
 fn queue_task() -> Task {
-    let job = Job { check: Some("true".into()), branch: Some("main".into()), ..Job::default() };
-    Task { id: TaskId(1), title: "t".into(), prompt: "t".into(), job: Some(Box::new(job)), ..Task::default() }
+    let destination = Destination::Branch { name: "main".into(), start: None };
+    let job = Job { check: Some("true".into()), ..Job::new(Place::default(), destination) };
+    Task { id: TaskId(1), title: "t".into(), prompt: "t".into(), ..Task::for_queue(job) }
 }
 
 fn change(roll: u8) -> Change {
@@ -31,8 +32,8 @@ fn run_step(task: &mut Task, roll: u8) -> Result<Event> {
         (Step::Work, 0) => Outcome::Crashed(Error::failed(Code::AgentCrashed, Text::default())),
         (Step::Work, 1) => Outcome::Replied { reply: "OFFPEAK_QUESTION: why?".into(), denials: Vec::new() },
         (Step::Work, _) => {
-            task.save_work("base".into(), roll.to_string(), change(roll))?;
-            task.job_mut()?.progress.conflicted.retain(|_| roll % 2 == 1);
+            task.save_work(Commits { base: "base".into(), head: roll.to_string() }, change(roll))?;
+            task.job_mut()?.progress.work.conflicted.retain(|_| roll % 2 == 1);
             Outcome::Replied { reply: "Done".into(), denials: Vec::new() }
         }
         (Step::Check, _) => Outcome::Checked(check),
@@ -40,7 +41,7 @@ fn run_step(task: &mut Task, roll: u8) -> Result<Event> {
         (Step::Review, n) => Outcome::Reviewed(Some((n < 4).then_some(serious).into_iter().collect())),
         (Step::Land, n @ 0..4) => {
             let (change, conflicts) = (change(0), vec!["f".to_owned(); usize::from(n < 2)]);
-            Outcome::Rebased { base: "tip".into(), head: roll.to_string(), change, conflicts }
+            Outcome::Rebased { commits: Commits { base: "tip".into(), head: roll.to_string() }, change, conflicts }
         }
         (Step::Land, _) => Outcome::Landed { commit: Some("c0ffee".into()) },
     };
@@ -48,7 +49,7 @@ fn run_step(task: &mut Task, roll: u8) -> Result<Event> {
 }
 
 fn play(task: &mut Task, action: u8, roll: u8) -> Result<Event> {
-    let landing = task.progress().is_some_and(|progress| progress.git_action == Some(GitAction::Land));
+    let landing = task.progress().is_some_and(|progress| progress.landing.pending_action == Some(GitAction::Land));
     match action {
         0 => task.hold(),
         1 => task.release(),
@@ -60,7 +61,7 @@ fn play(task: &mut Task, action: u8, roll: u8) -> Result<Event> {
         7 => task.discard(),
         8 => task.run_now(),
         9 => task.advance(Outcome::Paused(Text::default()), POLICY),
-        _ if task.state == State::Running || landing => run_step(task, roll),
+        _ if task.state() == State::Running || landing => run_step(task, roll),
         _ => task.start("here", "run_id", 0),
     }
 }
@@ -76,21 +77,45 @@ proptest! {
             if play(&mut next, action, roll).is_err() {
                 continue;
             }
-            if next.state != State::Running {
+            if next.state() != State::Running {
                 next.end_lease(0);
             }
             let progress = next.progress().unwrap();
-            if next.state == State::Done && !progress.approved {
+            if next.state() == State::Done && !progress.landing.approved {
                 let evidence = &progress.evidence;
                 prop_assert!(evidence.check.as_ref().is_some_and(CheckRun::passed));
                 prop_assert!(evidence.review.is_some() && evidence.serious_findings().count() == 0);
-                prop_assert!(evidence.change.tamper.is_empty() && progress.has_change() && progress.conflicted.is_empty());
+                prop_assert!(evidence.change.tamper.is_empty() && progress.has_change() && progress.work.conflicted.is_empty());
             }
-            let moving = matches!(next.state, State::Queued | State::Running | State::Done);
-            prop_assert_eq!(next.reason.is_none(), moving, "{:?}", next);
-            prop_assert_eq!(progress.question.is_some(), next.state == State::Question);
+            let moving = matches!(next.state(), State::Queued | State::Running | State::Done);
+            prop_assert_eq!(next.explain().is_none(), moving, "{:?}", next);
+            prop_assert_eq!(next.question().is_some(), next.state() == State::Question);
             prop_assert_eq!(&serde_json::from_str::<Task>(&serde_json::to_string(&next).unwrap()).unwrap(), &next);
             task = next;
+        }
+    }
+
+    #[test]
+    fn an_action_that_is_offered_succeeds_and_any_other_changes_no_state(moves in prop::collection::vec((0..40u8, any::<u8>()), 0..60)) {
+        let verbs = [Verb::Hold, Verb::Release, Verb::Cancel, Verb::Retry, Verb::Answer, Verb::Approve, Verb::Revise, Verb::Discard, Verb::Run];
+        let mut task = queue_task();
+        for (action, roll) in moves {
+            for (number, verb) in (0..).zip(verbs) {
+                let mut next = task.clone();
+                let result = play(&mut next, number, 1);
+                if task.allows(verb) {
+                    prop_assert!(result.is_ok(), "{verb} of {task:?}");
+                } else {
+                    prop_assert_eq!(next.state(), task.state(), "{} of {:?}", verb, task);
+                }
+            }
+            let mut next = task.clone();
+            if play(&mut next, action, roll).is_ok() {
+                task = next;
+            }
+            if roll % 2 == 0 && task.state() != State::Running {
+                task.end_lease(0);
+            }
         }
     }
 
@@ -99,11 +124,11 @@ proptest! {
         let mut task = queue_task();
         task.start("here", "run_id", 0).unwrap();
         for roll in rolls.iter().cycle().take(200) {
-            if task.state == State::Running {
+            if task.state() == State::Running {
                 run_step(&mut task, *roll).unwrap();
             }
         }
-        prop_assert_ne!(task.state, State::Running);
+        prop_assert_ne!(task.state(), State::Running);
     }
 
     #[test]
@@ -111,7 +136,7 @@ proptest! {
         let mut task = queue_task();
         task.start("here", "run_id", 0).unwrap();
         for roll in rolls {
-            if task.state != State::Running {
+            if task.state() != State::Running {
                 break;
             }
             let before = task.progress().cloned();

@@ -8,7 +8,7 @@ use crate::base::clip;
 
 pub const QUESTION_MARKER: &str = "OFFPEAK_QUESTION:";
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Question {
     pub text: String,
     pub choices: Vec<String>,

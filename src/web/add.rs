@@ -8,8 +8,9 @@ use super::{
 };
 use crate::{
     base::{Result, clip},
-    queue::TaskView,
+    queue::folders,
     task::Priority,
+    view::TaskView,
 };
 
 const RECENT: usize = 5;
@@ -51,7 +52,7 @@ impl Cx<'_> {
     /// A folder, with recent ones and a picker. With no `current`, the latest is filled in.
     pub(super) fn folder_field(&self, current: Option<&str>) -> Result<Markup> {
         let recent: Vec<_> =
-            self.queue.recent_folders()?.iter().take(RECENT).map(|dir| self.queue.home.abbreviate(dir)).collect();
+            folders::recent(self.context)?.iter().take(RECENT).map(|dir| self.context.home.abbreviate(dir)).collect();
         Ok(html! {
             div.beside {
                 (field(self.t("Folder", "フォルダ"), &input("dir", current.or(recent.first().map(String::as_str)).unwrap_or_default(), "~/code/app")))

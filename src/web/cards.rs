@@ -8,12 +8,12 @@ use super::{
     parts::{act, badge, decide, field, tick},
 };
 use crate::{
-    queue::TaskView,
     task::{
-        Progress, State,
+        ApprovalReason, Progress, State, Status, Verb,
         evidence::{CheckRun, DenialKind, Evidence, Severity},
         reply::Question,
     },
+    view::TaskView,
 };
 
 /// A diff of up to this many changed lines is shown unfolded.
@@ -24,19 +24,19 @@ impl Cx<'_> {
     pub(super) fn card(&self, view: &TaskView, own_page: bool) -> Markup {
         let (task, id) = (&view.task, view.task.id);
         let progress = task.progress().filter(|progress| progress.is_underway());
-        let question = progress.and_then(|progress| progress.question.as_ref());
-        let is_decision = matches!(task.state, State::Approval | State::Failed);
+        let question = task.question();
+        let is_decision = matches!(task.state(), State::Approval | State::Failed);
         let show_prompt = !task.prompt.is_empty()
             && task.prompt != task.title
-            && (own_page || task.is_proposal() || task.job.is_none());
+            && (own_page || task.is_proposal() || task.job().is_none());
         html! {
-            article.card.task id={ "card-" (id) } data-state=(task.state) {
+            article.card.task id={ "card-" (id) } data-state=(task.state()) {
                 div.titled {
                     @if own_page { h1 { (task.title) } } @else { h3 { a href={ "/task/" (id) } { (task.title) } } }
                     (self.state_badge(view))
                 }
                 (self.meta(view, &self.facts(view)))
-                @if let Some(reason) = view.reason.as_ref().filter(|_| question.is_none()) { p.why { (self.s(&reason.text)) } }
+                @if let (Some(reason), None) = (&view.reason, question) { p.why { (self.s(&reason.text)) } }
                 @if show_prompt { div.request { (self.plain(&task.prompt)) } }
                 @for (label, advice) in [(self.t("Tools", "推奨ツール"), &task.tools), (self.t("Rules", "ルール"), &task.rules)] {
                     @if let Some(advice) = advice.as_ref().filter(|advice| !advice.is_empty()) { div.request { strong { (label) } (self.plain(advice)) } }
@@ -48,10 +48,10 @@ impl Cx<'_> {
                 }
                 @if let Some(progress) = progress {
                     @if is_decision || own_page { (self.evidence(view, progress)) }
-                    @if !matches!(task.state, State::Done | State::Running) { (self.denials(view, &progress.evidence)) }
+                    @if !matches!(task.state(), State::Done | State::Running) { (self.denials(view, &progress.evidence)) }
                 }
-                @if task.job.is_some() && task.started_at.is_some() && (own_page || matches!(task.state, State::Running | State::Failed)) {
-                    (self.log(id, task.state == State::Running))
+                @if task.job().is_some() && task.started_at.is_some() && (own_page || matches!(task.state(), State::Running | State::Failed)) {
+                    (self.log(id, task.state() == State::Running))
                 }
                 @if is_decision { (self.decision(view)) } @else if question.is_none() { div.actions { (self.buttons(view, false)) } }
             }
@@ -79,8 +79,9 @@ impl Cx<'_> {
 
     fn evidence(&self, view: &TaskView, progress: &Progress) -> Markup {
         let (id, evidence) = (view.task.id, &progress.evidence);
-        let check = view.task.job.as_ref().and_then(|job| job.check.as_ref());
+        let check = view.task.job().and_then(|job| job.check.as_ref());
         let failed = evidence.check.as_ref().filter(|run| !run.passed());
+        let is_the_reason = matches!(view.task.status, Status::Approval(ApprovalReason::LeftOut(_)));
         let tone = |good: Option<bool>| good.map_or("", |good| if good { "good" } else { "bad" });
         html! {
             dl.evidence {
@@ -95,7 +96,7 @@ impl Cx<'_> {
                     }
                 }
                 div { dt { (self.t("Effort", "作業量")) } dd { (self.s(&view.effort())) } }
-                @if let Some(commit) = &progress.landed { div { dt { (self.t("Commit", "コミット")) } dd { code { (format!("{commit:.10}")) } } } }
+                @if let Some(commit) = &progress.landing.commit { div { dt { (self.t("Commit", "コミット")) } dd { code { (format!("{commit:.10}")) } } } }
             }
             @if let Some(findings) = evidence.review.as_ref().filter(|findings| !findings.is_empty()) {
                 ul.findings {
@@ -107,7 +108,7 @@ impl Cx<'_> {
                     }
                 }
             }
-            @if let Some(left_out) = evidence.left_out.as_ref().filter(|_| !view.has_reason("left_out")) {
+            @if let (Some(left_out), false) = (&evidence.left_out, is_the_reason) {
                 div.flag { p { strong { (self.t("Left out", "含まれないファイル")) } " " (self.s(&left_out.summary())) } }
             }
             @for hit in &evidence.change.tamper {
@@ -118,7 +119,7 @@ impl Cx<'_> {
             }
             @if progress.has_change() {
                 // A new change is a new element, and so is fetched anew.
-                details.fold id={ "diff-" (id) "-" (format!("{:.8}", progress.head.as_deref().unwrap_or_default())) } open[evidence.change.added + evidence.change.removed <= SMALL_DIFF] {
+                details.fold id={ "diff-" (id) "-" (format!("{:.8}", progress.work.head())) } open[evidence.change.added + evidence.change.removed <= SMALL_DIFF] {
                     summary { (self.t("Diff", "差分")) }
                     (self.pane(&html! { div data-own data-fragment={ "/task/" (id) "/diff" } {} }, Some(format!("/task/{id}/diff.txt"))))
                 }
@@ -140,7 +141,7 @@ impl Cx<'_> {
                     }
                 }
             }
-            @if evidence.denials.iter().filter(|denial| denial.kind != DenialKind::Tool).count() > 1 {
+            @if evidence.allowable_denials().count() > 1 {
                 div.actions { (act(view.task.id, "allow", self.t("Allow all of these here and retry", "これらをまとめてこのフォルダで許可して再試行"))) }
             }
         }
@@ -149,17 +150,16 @@ impl Cx<'_> {
     fn decision(&self, view: &TaskView) -> Markup {
         let (task, id) = (&view.task, view.task.id);
         let changed = task.progress().is_some_and(Progress::has_change);
-        let approve = match (task.job.is_some(), changed) {
+        let approve = match (task.job().is_some(), changed) {
             (true, false) => self.t("Close", "閉じる"),
             _ => self.t("Approve", "承認"),
         };
         html! {
             div.actions {
-                @if task.state == State::Approval { (decide(view, "approve", approve).primary()) } @else { (self.buttons(view, false)) }
-                @if task.state == State::Failed { a.button.quiet href={ "/task/" (id) "#edit" } { (self.t("Edit", "編集")) } }
-                @if changed {
-                    (decide(view, "discard", self.t("Discard", "破棄")).quiet().confirm(self.t("Throw this change away?", "この変更を破棄しますか？")))
-                } @else if task.state == State::Failed {
+                @if task.allows(Verb::Approve) { (decide(view, "approve", approve).primary()) } @else { (self.buttons(view, false)) }
+                @if task.allows(Verb::Edit) { a.button.quiet href={ "/task/" (id) "#edit" } { (self.t("Edit", "編集")) } }
+                @if changed && task.allows(Verb::Discard) { (decide(view, "discard", self.t("Discard", "破棄")).quiet().confirm(self.t("Throw this change away?", "この変更を破棄しますか？")))
+                } @else if task.state() == State::Failed && task.allows(Verb::Discard) {
                     (decide(view, "discard", self.t("Dismiss", "片付ける")).quiet())
                 }
                 details.back {

@@ -3,13 +3,13 @@
 use maud::{Markup, html};
 
 use super::Cx;
-use crate::{base::Result, say, task::tamper};
+use crate::{base::Result, say, task::tamper, view};
 
 /// More lines than this would make the page sluggish; the plain text has them all.
 const MAX_LINES: usize = 5000;
 
 pub fn fragment(cx: &Cx) -> Result<Markup> {
-    let diff = cx.queue.diff(cx.param("id").parse()?)?;
+    let diff = view::diff(cx.context, cx.param("id").parse()?)?;
     let files = tamper::split(&diff);
     let mut room = MAX_LINES;
     let shown: Vec<_> = files

@@ -7,7 +7,11 @@ use super::{
     layout::Tab,
     parts::{field, select},
 };
-use crate::{base::Result, queue::Filter, task::State};
+use crate::{
+    base::Result,
+    task::State,
+    view::{self, Filter},
+};
 
 const PAGE: i64 = 30;
 
@@ -27,7 +31,7 @@ pub fn page(cx: &Cx) -> Result<Markup> {
         offset: cx.page() * PAGE,
         ..Filter::of(states, audience.parse().ok(), PAGE)
     };
-    let listing = cx.queue.list(&filter)?;
+    let listing = view::list(cx.context, &filter)?;
     let kept = form_urlencoded::Serializer::new(String::new())
         .extend_pairs([("q", search), ("state", state), ("for", audience)])
         .finish();

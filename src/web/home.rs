@@ -10,10 +10,11 @@ use super::{
 };
 use crate::{
     base::{Result, Text, duration},
-    queue::{Filter, Listing, Status},
     quota::Window,
     say,
+    schedule::Wait,
     task::{Audience, State},
+    view::{self, Filter, Listing, QueueStatus},
 };
 
 const CARDS: i64 = 15;
@@ -21,13 +22,16 @@ const ROWS: i64 = 25;
 
 pub fn page(cx: &Cx) -> Result<Markup> {
     let (queue, workers) = (Some(Audience::Queue), Some(Audience::Workers));
-    let status = cx.queue.status()?;
-    let lists = cx.queue.lists(&[
-        Filter::of(&[State::Question, State::Approval, State::Failed], None, CARDS),
-        Filter::of(&[State::Queued, State::Held], queue, ROWS),
-        Filter::of(&[State::Running, State::Queued, State::Held], workers, 10),
-        Filter::of(&[State::Done], queue, 5),
-    ])?;
+    let status = view::status(cx.context)?;
+    let lists = view::lists(
+        cx.context,
+        &[
+            Filter::of(&[State::Question, State::Approval, State::Failed], None, CARDS),
+            Filter::of(&[State::Queued, State::Held], queue, ROWS),
+            Filter::of(&[State::Running, State::Queued, State::Held], workers, 10),
+            Filter::of(&[State::Done], queue, 5),
+        ],
+    )?;
     let [asking, waiting, working, finished] = [0, 1, 2, 3].map(|at| &lists[at]);
     let is_first_visit = status.queue.total() + status.workers.total() == 0;
     let content = html! {
@@ -61,7 +65,7 @@ pub fn page(cx: &Cx) -> Result<Markup> {
             }
             div.side-column {
                 (super::add::form(cx, &waiting.tasks, &status.running)?)
-                @if let Some(week) = cx.queue.week()? { (super::chart::week(cx, &week)) }
+                @if let Some(week) = view::week(cx.context)? { (super::chart::week(cx, &week)) }
                 @if !status.machines.is_empty() { (machines(cx, &status)) }
             }
         }
@@ -69,15 +73,13 @@ pub fn page(cx: &Cx) -> Result<Markup> {
     cx.frame(Tab::Queue, cx.t("Queue", "キュー"), &content)
 }
 
-fn gate(cx: &Cx, status: &Status) -> Markup {
-    let code = status.summary.code.as_str();
-    let is_gated =
-        code.starts_with("pacing") || code.ends_with("_cap") || code.starts_with("usage_") || code == "outside_hours";
-    let tone = match code {
-        "running" | "starting" => "accent",
-        "idle" => "",
-        _ if is_gated || code == "paused" => "warn",
-        _ => "bad",
+fn gate(cx: &Cx, status: &QueueStatus) -> Markup {
+    let is_gated = matches!(status.wait, Some(Wait::Quota { .. }));
+    let tone = match status.wait {
+        None if status.running.is_empty() => "",
+        None | Some(Wait::Starting) => "accent",
+        Some(Wait::Quota { .. } | Wait::Paused) => "warn",
+        Some(_) => "bad",
     };
     let limits = &status.limits;
     html! {
@@ -85,7 +87,7 @@ fn gate(cx: &Cx, status: &Status) -> Markup {
             div.summary {
                 p #summary role="status" { span class={ "dot " (tone) } {} span { (cx.s(&status.summary.text)) } }
                 div.actions {
-                    @if let Some(next) = status.next.as_ref().filter(|_| is_gated) { (super::parts::act(next.task.id, "run", cx.t("Run anyway", "かまわず実行"))) }
+                    @if let (Some(next), true) = (&status.next, is_gated) { (super::parts::act(next.task.id, "run", cx.t("Run anyway", "かまわず実行"))) }
                     @if status.paused {
                         (button("/queue", json!({ "paused": false }), cx.t("Resume", "再開")).primary())
                     } @else {
@@ -150,9 +152,9 @@ fn welcome(cx: &Cx) -> Markup {
     }
 }
 
-fn needs_you(cx: &Cx, status: &Status, asking: &Listing) -> Result<Markup> {
+fn needs_you(cx: &Cx, status: &QueueStatus, asking: &Listing) -> Result<Markup> {
     let (proposals, patrols, projects) =
-        (cx.queue.proposals(CARDS)?, cx.queue.patrols()?, cx.queue.awaiting_finalization()?);
+        (view::proposals(cx.context, CARDS)?, view::patrols(cx.context)?, view::awaiting_finalization(cx.context)?);
     Ok(html! {
         section #needs-you {
             div.titled {
@@ -179,7 +181,7 @@ fn up_next(cx: &Cx, waiting: &Listing) -> Markup {
     }
 }
 
-fn machines(cx: &Cx, status: &Status) -> Markup {
+fn machines(cx: &Cx, status: &QueueStatus) -> Markup {
     html! {
         section.card #machines {
             (heading(cx.t("Machines", "マシン"), None))

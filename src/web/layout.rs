@@ -3,7 +3,10 @@
 use maud::{DOCTYPE, Markup, html};
 
 use super::{Cx, assets};
-use crate::base::{Code, Error, Lang, Result};
+use crate::{
+    base::{Code, Error, Lang, Result},
+    view,
+};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Tab {
@@ -26,7 +29,7 @@ impl Tab {
 
 impl Cx<'_> {
     pub(super) fn frame(&self, tab: Tab, title: &str, content: &Markup) -> Result<Markup> {
-        let needs = self.queue.needs_you()?;
+        let needs = view::needs_you(self.context)?;
         let nav = html! {
             nav aria-label=(self.t("Screens", "画面")) {
                 @for (own, path, en, ja) in Tab::ALL {
@@ -41,7 +44,7 @@ impl Cx<'_> {
             "Demo: the agent is a script, no quota is used, and all of this is thrown away.",
             "デモです。エージェントは台本どおりに動き、使用量は消費せず、内容は終了時に消えます。",
         );
-        let content = html! { @if self.queue.home.demo { p.banner { (demo) } } (content) };
+        let content = html! { @if self.context.home.demo { p.banner { (demo) } } (content) };
         let count = if needs > 0 { format!("({needs}) ") } else { String::new() };
         Ok(document(self.lang, &format!("{count}{title} · offpeak"), "live", &nav, &content))
     }

@@ -31,15 +31,15 @@ use maud::Markup;
 
 pub use self::pairing::{KEY_HEADER, cookie_name, unpaired};
 use crate::{
-    api::{blocking, lang_of, query, status_of},
-    base::{Code, Error, Lang, Result, Text, Time, clock},
-    queue::Queue,
+    base::{Code, Error, Lang, Result, Text, Time, clock, time},
+    context::Context,
+    http::{self, blocking, lang_of, status_of},
     say,
 };
 
 /// What every part of a page needs to know.
 pub struct Cx<'a> {
-    queue: &'a Queue,
+    context: &'a Context,
     lang: Lang,
     now: Time,
     zone: TimeZone,
@@ -70,7 +70,7 @@ impl Cx<'_> {
     }
 }
 
-pub fn routes() -> Router<Arc<Queue>> {
+pub fn routes() -> Router<Arc<Context>> {
     Router::new()
         .route("/", screen(home::page))
         .route("/history", screen(history::page))
@@ -85,33 +85,33 @@ pub fn routes() -> Router<Arc<Queue>> {
         .route("/settings/doctor", screen(settings::doctor))
         .route("/pair", get(pairing::page).post(pairing::pair))
         .route("/assets/{version}/{name}", get(assets::serve))
-        .fallback(async |State(queue), uri, headers| {
-            render(&queue, HashMap::new(), &uri, &headers, |_| {
+        .fallback(async |State(context), uri, headers| {
+            render(&context, HashMap::new(), &uri, &headers, |_| {
                 Err(Error::not_found(Code::NoPage, say!("There is no such page.", "そのページはありません。")))
             })
             .await
         })
 }
 
-fn screen(view: fn(&Cx) -> Result<Markup>) -> MethodRouter<Arc<Queue>> {
-    get(async move |State(queue), Path(params), uri, headers| render(&queue, params, &uri, &headers, view).await)
+fn screen(view: fn(&Cx) -> Result<Markup>) -> MethodRouter<Arc<Context>> {
+    get(async move |State(context), Path(params), uri, headers| render(&context, params, &uri, &headers, view).await)
 }
 
 async fn render(
-    queue: &Arc<Queue>,
+    context: &Arc<Context>,
     path: HashMap<String, String>,
     uri: &Uri,
     headers: &HeaderMap,
     view: fn(&Cx) -> Result<Markup>,
 ) -> Response {
-    let (lang, mut params) = (lang_of(headers), query::<HashMap<String, String>>(uri).unwrap_or_default());
+    let (lang, mut params) = (lang_of(headers), http::query::<HashMap<String, String>>(uri).unwrap_or_default());
     params.extend(path);
-    let page = blocking(queue, move |queue| {
-        view(&Cx { queue, lang, now: jiff::Timestamp::now().as_second(), zone: TimeZone::system(), params })
+    let page = blocking(context, move |context| {
+        view(&Cx { context, lang, now: time::now(), zone: TimeZone::system(), params })
     })
     .await;
     match page {
-        Ok(page) => (pairing::renewal(queue, headers), page).into_response(),
+        Ok(page) => (pairing::renewal(context, headers), page).into_response(),
         Err(error) => (status_of(&error), layout::failure(lang, &error)).into_response(),
     }
 }

@@ -15,32 +15,33 @@ use serde_json::json;
 
 use super::layout::document;
 use crate::{
-    api::{Refusal, blocking, cookie, header_text, json_body, lang_of},
+    auth,
     base::{Lang, Result},
-    queue::Queue,
+    context::Context,
+    http::{self, Refusal, blocking, cookie, header_text, lang_of},
 };
 
 /// Carries the browser's key with every change.
 pub const KEY_HEADER: &str = "x-offpeak-key";
 
 /// Cookies ignore ports, so each installation has a name of its own.
-pub fn cookie_name(queue: &Queue) -> String {
-    format!("offpeak_{:.8}", queue.machine)
+pub fn cookie_name(context: &Context) -> String {
+    format!("offpeak_{:.8}", context.machine)
 }
 
-fn set_cookie(queue: &Queue, value: &str, headers: &HeaderMap) -> [(HeaderName, String); 1] {
-    let public = queue.settings().public_url.to_lowercase();
+fn set_cookie(context: &Context, value: &str, headers: &HeaderMap) -> [(HeaderName, String); 1] {
+    let public = context.settings().public_url.to_lowercase();
     let came_by_https = header_text(headers, "host").is_some_and(|host| public.starts_with(&format!("https://{host}")));
     let secure = if came_by_https { "; Secure" } else { "" };
     [(
         header::SET_COOKIE,
-        format!("{}={value}; Path=/; Max-Age=34560000; HttpOnly; SameSite=Lax{secure}", cookie_name(queue)),
+        format!("{}={value}; Path=/; Max-Age=34560000; HttpOnly; SameSite=Lax{secure}", cookie_name(context)),
     )]
 }
 
 /// Browsers keep a cookie for 400 days at most, so each visit starts them again.
-pub fn renewal(queue: &Queue, headers: &HeaderMap) -> Option<[(HeaderName, String); 1]> {
-    cookie(headers, &cookie_name(queue)).map(|value| set_cookie(queue, value, headers))
+pub fn renewal(context: &Context, headers: &HeaderMap) -> Option<[(HeaderName, String); 1]> {
+    cookie(headers, &cookie_name(context)).map(|value| set_cookie(context, value, headers))
 }
 
 pub async fn page(headers: HeaderMap) -> Markup {
@@ -55,15 +56,15 @@ struct Request {
 }
 
 pub async fn pair(
-    State(queue): State<Arc<Queue>>,
+    State(context): State<Arc<Context>>,
     headers: HeaderMap,
     body: Result<Bytes, BytesRejection>,
 ) -> Result<impl IntoResponse, Refusal> {
-    let request = json_body::<Request>(&headers, body);
-    let pairing = blocking(&queue, move |queue| queue.pair(&request?.code))
+    let request = http::json_body::<Request>(&headers, body);
+    let pairing = blocking(&context, move |context| auth::pair(context, &request?.code))
         .await
         .map_err(|error| Refusal(error, lang_of(&headers)))?;
-    Ok((set_cookie(&queue, &pairing.cookie, &headers), Json(json!({ "key": pairing.key }))))
+    Ok((set_cookie(&context, &pairing.cookie, &headers), Json(json!({ "key": pairing.key }))))
 }
 
 pub fn unpaired(lang: Lang) -> Markup {

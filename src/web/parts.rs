@@ -10,9 +10,9 @@ use serde_json::{Value, json};
 use super::Cx;
 use crate::{
     base::{Text, clip, first_line},
-    queue::TaskView,
     say,
     task::{Priority, State, TaskId},
+    view::TaskView,
 };
 
 /// Text longer than this is folded.
@@ -174,7 +174,7 @@ impl Cx<'_> {
     }
 
     pub(super) fn state_badge(&self, view: &TaskView) -> Markup {
-        let (tone, text) = match view.task.state {
+        let (tone, text) = match view.task.state() {
             State::Held if view.task.is_proposal() => ("warn", say!("proposed", "提案")),
             State::Question => ("warn", say!("question", "質問")),
             State::Approval => ("warn", say!("to approve", "承認待ち")),
@@ -189,8 +189,8 @@ impl Cx<'_> {
     /// The id, the folder and whatever else tells tasks apart, on one quiet line.
     pub(super) fn meta(&self, view: &TaskView, extra: &[String]) -> Markup {
         let task = &view.task;
-        let branch = task.job.as_ref().map(|job| {
-            job.branch.as_ref().map_or(self.t("in place", "直接作業").to_owned(), |branch| format!("→ {branch}"))
+        let branch = task.job().map(|job| {
+            job.branch().as_ref().map_or(self.t("in place", "直接作業").to_owned(), |branch| format!("→ {branch}"))
         });
         let folder =
             view.folder.as_ref().map(|folder| format!("{} {}", short_path(folder), branch.unwrap_or_default()));

@@ -13,9 +13,10 @@ use super::{
 };
 use crate::{
     base::{Result, Text},
+    context::records::Publication,
     patrol::{BUILT_IN, Frequency, Kind, Pace, Patrol, Target},
-    queue::{PatrolView, Publication},
     say,
+    view::{self, PatrolView},
 };
 
 fn path(patrol: &Patrol) -> String {
@@ -35,7 +36,7 @@ fn action(patrol: &Patrol, name: &str, label: &str) -> Button {
 }
 
 fn folder(cx: &Cx, dir: &Path) -> String {
-    short_path(&cx.queue.home.abbreviate(dir))
+    short_path(&cx.context.home.abbreviate(dir))
 }
 
 fn kind_select(cx: &Cx, current: Kind) -> Markup {
@@ -63,7 +64,7 @@ fn frequency_select(cx: &Cx, current: Frequency) -> Markup {
 }
 
 pub fn page(cx: &Cx) -> Result<Markup> {
-    let patrols = cx.queue.patrols()?;
+    let patrols = view::patrols(cx.context)?;
     let target_fields = cx.folder_fields(None, None)?;
     let content = html! {
         h1 { (cx.t("Patrols", "パトロール")) }

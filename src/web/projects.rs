@@ -11,9 +11,9 @@ use super::{
 use crate::{
     base::{Result, clip},
     planner::Provider,
-    queue::{ProjectFilter, ProjectView},
     say,
     task::{ProjectId, State, Task},
+    view::{self, ProjectFilter, ProjectView},
 };
 
 const PAGE: usize = 30;
@@ -25,7 +25,7 @@ fn action(id: ProjectId, name: &str, label: &str) -> Button {
 
 pub fn list(cx: &Cx) -> Result<Markup> {
     let (projects, deleted) =
-        (cx.queue.projects(ProjectFilter::All, false)?, cx.queue.projects(ProjectFilter::All, true)?);
+        (view::projects(cx.context, ProjectFilter::All, false)?, view::projects(cx.context, ProjectFilter::All, true)?);
     let skipped = cx.page() as usize * PAGE;
     let providers = Provider::ALL.iter().zip(["Claude Code", "OpenAI", "Gemini", "DeepSeek"]);
     let content = html! {
@@ -97,9 +97,9 @@ pub fn finalization(cx: &Cx, view: &ProjectView) -> Markup {
 }
 
 pub fn page(cx: &Cx) -> Result<Markup> {
-    let view = cx.queue.project(cx.param("id").parse()?)?;
+    let view = view::project(cx.context, cx.param("id").parse()?)?;
     let (project, id) = (&view.project, view.project.id);
-    let (tasks, total) = cx.queue.project_tasks(Some(id), ProjectFilter::All, cx.page() * TASKS, TASKS)?;
+    let (tasks, total) = view::project_tasks(cx.context, Some(id), ProjectFilter::All, cx.page() * TASKS, TASKS)?;
     let approval = if project.auto_approve {
         cx.t("Approve each task myself", "タスクごとに自分で承認する")
     } else {
@@ -129,7 +129,7 @@ pub fn page(cx: &Cx) -> Result<Markup> {
 }
 
 fn step(cx: &Cx, task: &Task) -> Markup {
-    let tone = match task.state {
+    let tone = match task.state() {
         State::Done => "good",
         State::Approval | State::Question => "warn",
         State::Running => "accent",
@@ -139,15 +139,15 @@ fn step(cx: &Cx, task: &Task) -> Markup {
     html! {
         li id={ "row-" (task.id) } {
             div.what {
-                p.title { a href={ "/task/" (task.id) } { (task.title) } " " (badge(tone, cx.s(&task.state.label()))) }
+                p.title { a href={ "/task/" (task.id) } { (task.title) } " " (badge(tone, cx.s(&task.state().label()))) }
                 p.meta { span { (task.id) } @if let Some(holder) = task.holder() { span { (holder) } } }
-                @if task.state == State::Queued && task.job.is_none() {
+                @if task.state() == State::Queued && task.job().is_none() {
                     p.why { (cx.t("Waits for a worker, or for you to hand it to the queue", "ワーカーが引き受けるか、キューに渡すまで実行されません")) }
                 }
                 @for text in [Some(&task.prompt), task.tools.as_ref(), task.rules.as_ref()].into_iter().flatten().filter(|text| !text.is_empty()) { (cx.plain(text)) }
                 @if !task.details.is_empty() { div.reply { (cx.rich(&task.details)) } }
             }
-            @if task.state == State::Approval && task.job.is_none() { div.actions { (act(task.id, "approve", cx.t("Approve", "承認")).with("fingerprint", task.fingerprint()).primary()) } }
+            @if task.state() == State::Approval && task.job().is_none() { div.actions { (act(task.id, "approve", cx.t("Approve", "承認")).with("fingerprint", task.fingerprint()).primary()) } }
         }
     }
 }
@@ -158,7 +158,7 @@ fn forms(cx: &Cx, view: &ProjectView) -> Result<Markup> {
         @if view.project.handed_over.is_none() && view.tally.finished() < view.tally.total() {
             section.card #hand-over {
                 (heading(cx.t("Hand to the queue", "キューに渡す"), None))
-                form id={ "hand-over-" (id) } data-post={ "/projects/" (id) } data-with=(json!({ "action": "hand_over", "fingerprint": cx.queue.project_fingerprint(id)? })) data-pinned {
+                form id={ "hand-over-" (id) } data-post={ "/projects/" (id) } data-with=(json!({ "action": "hand_over", "fingerprint": view::project_fingerprint(cx.context, id)? })) data-pinned {
                     p.muted { (cx.t("Its open tasks then run in order, unattended, on spare quota.", "未完了のタスクを、余った使用量で順番に無人実行します。")) }
                     (cx.folder_fields(None, None)?)
                     div.actions { button.primary { (cx.t("Hand over", "渡す")) } }

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     base::Result,
-    queue::examine,
+    queue::{doctor, folders},
     settings::{
         Entry, Settings,
         keys::{KEYS, Shape},
@@ -22,7 +22,7 @@ use crate::{
 const FOLDERS: usize = 20;
 
 pub fn page(cx: &Cx) -> Result<Markup> {
-    let settings = cx.queue.settings();
+    let settings = cx.context.settings();
     let entries = settings.entries();
     let groups: [(&str, &str, &[&str]); 6] = [
         ("quota", cx.t("Quota and hours", "使用量と時間帯"), &["hours", "quota.", "keep_awake"]),
@@ -36,11 +36,13 @@ pub fn page(cx: &Cx) -> Result<Markup> {
         ),
         ("other", cx.t("Workers, plans and storage", "ワーカー・計画・保存期間"), &["workers.", "plan.", "keep_days"]),
     ];
-    let mut folders = cx.queue.recent_folders()?;
+    let mut folders = folders::recent(cx.context)?;
     folders.truncate(FOLDERS);
     folders.extend(settings.folders.keys().filter(|dir| !folders.contains(dir)).cloned().collect::<Vec<_>>());
-    let asked =
-        cx.queue.folder_info(Some(cx.param("dir"))).ok().map(|info| info.dir).filter(|_| !cx.param("dir").is_empty());
+    let asked = folders::info(cx.context, Some(cx.param("dir")))
+        .ok()
+        .map(|info| info.dir)
+        .filter(|_| !cx.param("dir").is_empty());
     folders.extend(asked.clone().filter(|dir| !folders.contains(dir)));
     folders.sort();
     let content = html! {
@@ -89,11 +91,11 @@ fn setting(cx: &Cx, entry: &Entry) -> Markup {
 fn folder(cx: &Cx, settings: &Settings, dir: &Path, open: bool) -> Result<Markup> {
     let keys = KEYS.iter().filter(|key| key.name.starts_with("folders."));
     let entries = keys
-        .map(|key| settings.get(&cx.queue.home, &key.name.replace('*', &dir.to_string_lossy())))
+        .map(|key| settings.get(&cx.context.home, &key.name.replace('*', &dir.to_string_lossy())))
         .collect::<Result<Vec<_>>>()?;
     let id = format!("folder-{:.8}", crate::base::digest([dir.as_os_str().as_encoded_bytes()]));
     Ok(
-        html! { details.card.fold id=(id) open[open] { summary { (cx.queue.home.abbreviate(dir)) } (form(cx, &id, entries.iter())) } },
+        html! { details.card.fold id=(id) open[open] { summary { (cx.context.home.abbreviate(dir)) } (form(cx, &id, entries.iter())) } },
     )
 }
 
@@ -148,7 +150,7 @@ pub fn doctor(cx: &Cx) -> Result<Markup> {
     };
     Ok(html! {
         ul.plain {
-            @for finding in examine(&cx.queue.home) {
+            @for finding in doctor::examine(&cx.context.home) {
                 li {
                     @match &finding.result {
                         Ok(detail) => { (badge("good", format_args!("✓ {}", name(finding.name)))) " " span.muted { (cx.s(detail)) } }

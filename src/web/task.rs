@@ -17,22 +17,23 @@ use super::{
     parts::{field, heading, input},
 };
 use crate::{
-    api::{Refusal, blocking, lang_of},
     base::{Error, Result},
-    queue::{Queue, TaskView},
-    task::TaskId,
+    context::Context,
+    http::{Refusal, blocking, lang_of},
+    task::{TaskId, Verb},
+    view::{self, TaskView},
 };
 
 const TIMELINE: usize = 200;
 
 pub fn page(cx: &Cx) -> Result<Markup> {
-    let detail = cx.queue.detail(cx.param("id").parse()?)?;
+    let detail = view::detail(cx.context, cx.param("id").parse()?)?;
     let (view, task) = (&detail.view, &detail.view.task);
     let content = html! {
         div.columns {
             div.primary-column {
                 (cx.card(view, true))
-                @if task.job.is_none() && task.expect_waiting().is_ok() {
+                @if task.allows(Verb::HandOver) {
                     details.card.fold #hand-over {
                         summary { (cx.t("Hand to the queue", "キューに渡す")) }
                         form id={ "hand-over-" (task.id) } data-post={ "/tasks/" (task.id) } data-with=(json!({ "action": "hand_over", "fingerprint": task.fingerprint() })) data-pinned {
@@ -42,7 +43,7 @@ pub fn page(cx: &Cx) -> Result<Markup> {
                         }
                     }
                 }
-                @if task.expect_editable().is_ok() { (edit(cx, view)) }
+                @if task.allows(Verb::Edit) { (edit(cx, view)) }
             }
             section.card.side-column #timeline {
                 (heading(cx.t("Timeline", "経過"), None))
@@ -52,7 +53,7 @@ pub fn page(cx: &Cx) -> Result<Markup> {
             }
         }
     };
-    cx.frame(if task.state.has_ended() { Tab::History } else { Tab::Queue }, &task.id.to_string(), &content)
+    cx.frame(if task.state().has_ended() { Tab::History } else { Tab::Queue }, &task.id.to_string(), &content)
 }
 
 fn edit(cx: &Cx, view: &TaskView) -> Markup {
@@ -68,11 +69,11 @@ fn edit(cx: &Cx, view: &TaskView) -> Markup {
                 div.grid {
                     (cx.priority_select(task.priority))
                     div data-ids { (field(cx.t("After", "前提タスク"), &input("after", after, "task-1, task-2"))) }
-                    @if let Some(job) = &task.job {
+                    @if let Some(job) = task.job() {
                         (field(cx.t("Check", "チェック"), &input("check", job.check.as_deref().unwrap_or_default(), cx.t("none", "なし"))))
                         (cx.model_field(job.model.as_deref()))
                         (field(cx.t("Folder", "フォルダ"), &input("dir", view.folder.as_deref().unwrap_or_default(), "")))
-                        @if let Some(branch) = &job.branch { (field(cx.t("Branch to land on", "反映先のブランチ"), &input("branch", branch, ""))) }
+                        @if let Some(branch) = job.branch() { (field(cx.t("Branch to land on", "反映先のブランチ"), &input("branch", branch, ""))) }
                     }
                 }
                 div.actions { button.primary { (cx.t("Save", "保存")) } }
@@ -84,25 +85,25 @@ fn edit(cx: &Cx, view: &TaskView) -> Markup {
 const PLAIN_TEXT: [(header::HeaderName, &str); 1] = [(header::CONTENT_TYPE, "text/plain; charset=utf-8")];
 
 pub async fn raw_diff(
-    State(queue): State<Arc<Queue>>,
+    State(context): State<Arc<Context>>,
     Path(id): Path<String>,
     headers: HeaderMap,
 ) -> Result<impl IntoResponse, Refusal> {
-    let diff = blocking(&queue, move |queue| queue.diff(id.parse()?)).await;
+    let diff = blocking(&context, move |context| view::diff(context, id.parse()?)).await;
     diff.map(|diff| (PLAIN_TEXT, diff)).map_err(|error| Refusal(error, lang_of(&headers)))
 }
 
 pub async fn raw_log(
-    State(queue): State<Arc<Queue>>,
+    State(context): State<Arc<Context>>,
     Path(id): Path<String>,
     headers: HeaderMap,
 ) -> Result<impl IntoResponse, Refusal> {
-    let id = blocking(&queue, move |queue| Ok(queue.task(id.parse()?)?.id))
+    let id = blocking(&context, move |context| Ok(context.task(id.parse()?)?.id))
         .await
         .map_err(|error| Refusal(error, lang_of(&headers)))?;
-    let parts = futures_util::stream::try_unfold((queue, 0), move |(queue, offset)| async move {
-        let part = blocking(&queue, move |queue| queue.log(id, offset)).await?;
-        Ok::<_, Error>((!part.text.is_empty()).then_some((part.text, (queue, part.end))))
+    let parts = futures_util::stream::try_unfold((context, 0), move |(context, offset)| async move {
+        let part = blocking(&context, move |context| view::log(context, id, offset)).await?;
+        Ok::<_, Error>((!part.text.is_empty()).then_some((part.text, (context, part.end))))
     });
     Ok((PLAIN_TEXT, Body::from_stream(parts)))
 }

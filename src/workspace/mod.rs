@@ -43,7 +43,7 @@ use crate::{
     base::{Cause, Code, Error, Result, digest},
     say,
     settings::Home,
-    task::{Job, Place, TaskId},
+    task::{Destination, Job, Place, TaskId},
 };
 
 const VAULT: &str = "vault.git";
@@ -221,10 +221,9 @@ impl Workspace {
 
 /// The commit that a task's change should stand on now.
 pub fn target(repo: &repo::Repo, job: &Job) -> Result<String> {
-    let branch = job.branch.as_deref().unwrap_or_default();
-    match &job.branch_start {
-        Some(start) => Ok(repo.tip(branch)?.unwrap_or(start.clone())),
-        None => repo.expect_tip(branch),
+    match &job.destination {
+        Destination::Branch { name, start: Some(start) } => Ok(repo.tip(name)?.unwrap_or(start.clone())),
+        _ => repo.expect_tip(job.branch().unwrap_or_default()),
     }
 }
 

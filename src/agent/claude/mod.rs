@@ -24,7 +24,7 @@ use self::{
 };
 use super::{Agent, Ending, Report, Role, Signal, Watcher};
 use crate::{
-    base::{Result, first_line, limits},
+    base::{Result, first_line, limits, time::Stopwatch},
     process::{Captured, Child, Lines, Output, Pipe, capture, sweep},
     quota::Probe,
     settings::Settings,
@@ -89,7 +89,7 @@ impl Agent for Claude<'_> {
 impl Claude<'_> {
     fn follow(&self, mut child: Child, mut stream: Stream, watch: &mut Watcher) -> Result<Report> {
         let mut lines = Lines::new(limits::STREAM_LINE_BYTES);
-        let mut heard = Instant::now();
+        let mut heard = Stopwatch::start();
         let mut deadline = None;
         let status = loop {
             send(&child, &mut stream);
@@ -99,7 +99,7 @@ impl Claude<'_> {
             }
             match child.next(Duration::from_millis(100))? {
                 Output::Bytes(Pipe::Out, bytes) => {
-                    heard = Instant::now();
+                    heard = Stopwatch::start();
                     lines.feed(bytes, |line, dropped| stream.read(line, dropped));
                 }
                 Output::Bytes(Pipe::Err, bytes) => stream.complain(bytes),

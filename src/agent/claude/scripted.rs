@@ -10,7 +10,7 @@ use std::{
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::base::{DAY, Error, HOUR, Result};
+use crate::base::{DAY, Error, HOUR, Result, time};
 
 /// The hidden subcommand: `offpeak scripted-agent SCRIPT [Claude Code's flags]`.
 pub const COMMAND: &str = "scripted-agent";
@@ -79,7 +79,7 @@ pub fn play(script: &Path, args: &[String]) -> Result<()> {
 impl Script {
     /// One answer to every question about the account.
     fn answer(&self) -> Value {
-        let now = jiff::Timestamp::now().as_second();
+        let now = time::now();
         let window = |used: f64, ahead: i64| json!({ "utilization": used, "resets_at": crate::base::timestamp(now / HOUR * HOUR + ahead) });
         let limits = self.usage.map(|(five, week)| json!({ "limits": [], "five_hour": window(five, 4 * HOUR), "seven_day": window(week, 3 * DAY) }));
         json!({  "rate_limits_available": true, "rate_limits": limits })

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand};
 
 pub use self::{patrols::*, projects::*, tasks::*};
-use crate::{install::mcp::Client, queue::Format, task::ProjectId};
+use crate::{install::mcp::Client, task::ProjectId, transfer::Format};
 
 /// Runs Claude Code on the quota that you would not have used, proves each result, and asks you only for decisions.
 ///

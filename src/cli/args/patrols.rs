@@ -5,6 +5,7 @@ use clap::{Args, Subcommand};
 use crate::{
     base::typed,
     patrol::{Frequency, Kind},
+    queue::patrols::Definition,
     task::TaskId,
 };
 
@@ -78,7 +79,7 @@ pub struct PatrolDefinition {
     anytime: Option<bool>,
 }
 
-impl From<PatrolDefinition> for crate::queue::Definition {
+impl From<PatrolDefinition> for Definition {
     fn from(PatrolDefinition { instructions, kind, pace, anytime, .. }: PatrolDefinition) -> Self {
         Self { instructions, kind, pace, anytime }
     }

@@ -3,7 +3,7 @@
 use clap::{Args, Subcommand};
 
 use super::Handover;
-use crate::{queue::ProjectFilter, task::ProjectId};
+use crate::{task::ProjectId, view::ProjectFilter};
 
 #[derive(Subcommand)]
 pub enum ProjectCommand {

@@ -3,7 +3,7 @@
 use clap::{Args, Subcommand};
 
 use crate::{
-    queue::Selector,
+    queue::tasks::Selector,
     task::{Audience, Priority, ProjectId, State, TaskId},
 };
 

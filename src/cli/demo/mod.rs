@@ -6,7 +6,11 @@ use super::{args::Serve, output::Out, serve};
 use crate::{
     agent::claude::scripted,
     base::Result,
-    queue::{Definition, NewTask, PatrolAction, Queue},
+    queue::{
+        machines,
+        patrols::{self, Definition, PatrolAction},
+        tasks::{self, NewTask},
+    },
     settings::{Home, Settings},
     workspace::git::Git,
 };
@@ -62,17 +66,19 @@ pub fn run(options: Serve, out: &mut Out) -> Result<()> {
     ];
     Settings::set(&home, &settings.map(|(key, value)| (key, Some(value))))?;
 
-    let queue = Arc::new(Queue::open(home)?);
+    let context = Arc::new(machines::join(home)?);
     for (prompt, checked) in TASKS {
-        queue.add(&NewTask {
-            prompt: prompt.to_owned(),
-            dir: Some(shop.clone()),
-            no_check: !checked,
-            ..NewTask::default()
-        })?;
+        tasks::add(
+            &context,
+            &NewTask { prompt: prompt.to_owned(), dir: Some(shop.clone()), no_check: !checked, ..NewTask::default() },
+        )?;
     }
-    queue.act_on_patrol("usability", PatrolAction::Set(Definition { anytime: Some(true), ..Definition::default() }))?;
-    queue.act_on_patrol("usability", PatrolAction::Target { dir: shop, check: None, frequency: None })?;
+    patrols::act(
+        &context,
+        "usability",
+        PatrolAction::Set(Definition { anytime: Some(true), ..Definition::default() }),
+    )?;
+    patrols::act(&context, "usability", PatrolAction::Target { dir: shop, check: None, frequency: None })?;
     out.line(format_args!("This is a demo: the agent is a script, no quota is used, and all of it is deleted when you stop it.\nFor the CLI: export OFFPEAK_HOME={}", data.display()))?;
-    serve::serve(&queue, &Serve { port: options.port.or(Some(0)), ..options }, out)
+    serve::serve(&context, &Serve { port: options.port.or(Some(0)), ..options }, out)
 }

@@ -1,9 +1,6 @@
 use proptest::prelude::*;
 
-use crate::{
-    base::{DAY, HOUR, MINUTE},
-    quota::{Gate, Limits, ModelWindow, Wait, Why},
-};
+use super::*;
 
 #[test]
 fn unknown_usage_is_not_zero() {

@@ -1,9 +1,6 @@
 use proptest::prelude::*;
 
-use crate::{
-    base::{DAY, HOUR, MINUTE},
-    quota::{Gate, Habits, Reading, Window},
-};
+use super::*;
 
 #[test]
 fn working_hours_are_learned_in_the_persons_zone() {

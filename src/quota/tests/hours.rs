@@ -1,6 +1,6 @@
 use proptest::prelude::*;
 
-use crate::{base::MINUTE, quota::Hours};
+use super::*;
 
 fn hours(text: &str) -> Hours {
     text.parse().unwrap()

@@ -11,7 +11,7 @@ mod weeks;
 use jiff::tz::TimeZone;
 use proptest::test_runner::{Config, RngSeed};
 
-use super::*;
+use super::{simulate::Trace, *};
 
 /// Monday 4 January 2027, 00:00 UTC.
 const MONDAY: i64 = 1_799_020_800;

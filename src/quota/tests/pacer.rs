@@ -2,10 +2,7 @@ use std::sync::LazyLock;
 
 use proptest::prelude::*;
 
-use crate::{
-    base::{DAY, HOUR, MINUTE},
-    quota::{ChartPoint, Limits, Wait, Why},
-};
+use super::*;
 
 static OFFICE: LazyLock<Scene> = LazyLock::new(|| Scene::office(tokyo(), uncapped()));
 

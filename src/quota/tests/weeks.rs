@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 
-use crate::quota::simulate::Trace;
+use super::Trace;
 
 const WEEKS: u64 = 10;
 const WEEK_MINUTES: u64 = 7 * 24 * 60;

@@ -1,6 +1,6 @@
 use proptest::prelude::*;
 
-use super::{HitKind, Judge, Side};
+use super::{HitKind::*, *};
 
 /// Inspects whole-file rewrites, given as (path, before, after); an empty side is an absent file.
 fn kinds(check: &str, files: &[(&str, &str, &str)]) -> Vec<HitKind> {
