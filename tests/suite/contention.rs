@@ -4,16 +4,7 @@ use std::{collections::BTreeSet, thread};
 
 use serde_json::json;
 
-use crate::support::{World, column, text};
-
-/// What `count` threads return, all at work together.
-fn together<T: Send>(count: usize, work: impl Fn(usize) -> T + Sync) -> Vec<T> {
-    let work = &work;
-    thread::scope(|threads| {
-        let running: Vec<_> = (0..count).map(|n| threads.spawn(move || work(n))).collect();
-        running.into_iter().map(|thread| thread.join().unwrap()).collect()
-    })
-}
+use crate::support::{World, column, text, together};
 
 #[test]
 fn first_commands_that_start_together_make_one_store() {

@@ -4,16 +4,11 @@ use serde_json::json;
 
 use crate::support::{World, until};
 
-fn other_repository(world: &World) -> String {
-    world.sh("git clone -q . ~/other");
-    world.path("other")
-}
-
 #[test]
 fn the_tasks_of_a_folder_that_is_away_wait_while_others_run() {
     let world = World::new();
     world.script(json!([{ "run": ["echo x >> README"] }]));
-    let other = other_repository(&world);
+    let other = world.repository("other");
     let away = ["One", "Two"].map(|prompt| world.add(prompt, &["--dir", &other, "--check", "true"]));
     world.sh("mv ~/other ~/unmounted");
     let daemon = world.serve();
@@ -32,7 +27,7 @@ fn a_set_up_that_fails_for_two_tasks_holds_their_repository_only() {
     world.script(json!([{ "run": ["echo x >> README"] }]));
     world.set(&format!("folders.{}.setup", world.path("app")), "echo tried >> ~/tries; test -e ~/mended");
     let ids = ["One", "Two", "Three", "Four"].map(|prompt| world.add(prompt, &["--check", "true"]));
-    let elsewhere = world.add("Elsewhere", &["--dir", &other_repository(&world), "--check", "true"]);
+    let elsewhere = world.add("Elsewhere", &["--dir", &world.repository("other"), "--check", "true"]);
     let daemon = world.serve();
     world.reaches(&elsewhere, "state", "done");
     for id in &ids {

@@ -15,10 +15,15 @@ impl Database {
     }
 
     pub fn under_test(data: &Path) -> Self {
-        let Ok(server) = std::env::var("OFFPEAK_TEST_POSTGRES") else { return Self::sqlite(data) };
+        Self::postgres().unwrap_or_else(|| Self::sqlite(data))
+    }
+
+    /// A new, empty database, if the suite has been given a server.
+    pub fn postgres() -> Option<Self> {
+        let server = std::env::var("OFFPEAK_TEST_POSTGRES").ok()?;
         let name = format!("offpeak_{}", uuid::Uuid::new_v4().simple());
         on_postgres(&server, &format!("CREATE DATABASE {name}")).unwrap();
-        Self::Postgres { server, name }
+        Some(Self::Postgres { server, name })
     }
 
     pub fn url(&self) -> Option<String> {

@@ -2,18 +2,26 @@
 
 mod database;
 mod doors;
+mod listener;
+mod processes;
+mod released;
 mod story;
 
 use std::{
     fs,
     path::{Path, PathBuf},
-    process::{Child, Command, Stdio},
+    process::{Command, Stdio},
     time::{Duration, Instant},
 };
 
 use serde_json::{Value, json};
 
-use self::database::Database;
+pub use self::{
+    database::Database,
+    doors::{Answer, Daemon},
+    listener::Listener,
+    processes::{Process, Sleeper},
+};
 
 const PATIENCE: Duration = Duration::from_secs(60);
 
@@ -79,7 +87,34 @@ impl World {
 
     /// What the agent does as an author, with usage well below the caps.
     pub fn script(&self, turns: Value) {
-        self.write("script.json", &json!({ "usage": [10, 10], "turns": turns }).to_string());
+        self.script_with_reviews(turns, json!([]));
+    }
+
+    /// What it does as an author, and what it answers as a reviewer.
+    pub fn script_with_reviews(&self, turns: Value, answers: Value) {
+        self.write("script.json", &json!({ "usage": [10, 10], "turns": turns, "answers": answers }).to_string());
+    }
+
+    /// Makes a further repository in the home, with one commit, and returns its path.
+    pub fn repository(&self, name: &str) -> String {
+        let path = self.path(name);
+        self.git(&["clone", "-q", ".", &path]);
+        path
+    }
+
+    /// The subjects of a branch's commits, newest first.
+    pub fn subjects(&self, branch: &str) -> Vec<String> {
+        self.git(&["log", "--format=%s", branch]).lines().map(str::to_owned).collect()
+    }
+
+    /// The files of the newest commit on a branch, one on each line.
+    pub fn last_files(&self, branch: &str) -> String {
+        self.git(&["show", "--format=", "--name-only", branch]).trim_end().to_owned()
+    }
+
+    /// A `PATH` on which the programs in `~/bin` come first.
+    pub fn path_with_bin(&self) -> String {
+        format!("{}:{}", self.path("bin"), std::env::var("PATH").unwrap())
     }
 
     pub fn command(&self, program: &str, args: &[&str]) -> Command {
@@ -152,16 +187,27 @@ impl World {
         id.to_owned()
     }
 
-    /// Asserts that a command is refused, with `words` among what it prints.
+    /// Why a task waits whose folder is away. In a shared queue, another machine might have it.
+    pub fn missing_folder_code(&self) -> &'static str {
+        if self.database.url().is_some() { "no_machine" } else { "no_folder" }
+    }
+
+    /// Asserts that a command is refused, with `words` among what it prints, and returns all of that.
     #[track_caller]
-    pub fn refuses(&self, words: &str, args: &[&str]) {
+    pub fn refuses(&self, words: &str, args: &[&str]) -> String {
         let output = self.offpeak(args).output().unwrap();
         let said = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
         assert!(output.status.code() == Some(1) && said.contains(words), "{args:?} gave {}: {said}", output.status);
+        said
     }
 
     pub fn offpeak(&self, args: &[&str]) -> Command {
-        let mut command = self.command(&offpeak_program(), args);
+        self.offpeak_at(&offpeak_program(), args)
+    }
+
+    /// For a program that is an offpeak, or starts one, in this world.
+    pub fn offpeak_at(&self, program: &str, args: &[&str]) -> Command {
+        let mut command = self.command(program, args);
         command.env("OFFPEAK_HOME", &self.data).envs(self.database.url().map(|url| ("OFFPEAK_DATABASE_URL", url)));
         command
     }
@@ -221,6 +267,36 @@ pub fn until<T: std::fmt::Debug>(mut look: impl FnMut() -> T, enough: impl Fn(&T
     }
 }
 
+/// For a wait that must end sooner than `until` would give up.
+#[track_caller]
+pub fn within<T>(seconds: u64, wait: impl FnOnce() -> T) -> T {
+    let started = Instant::now();
+    let result = wait();
+    assert!(started.elapsed() < Duration::from_secs(seconds), "it took {:?}", started.elapsed());
+    result
+}
+
+/// What `count` threads return, all at work together.
+pub fn together<T: Send>(count: usize, work: impl Fn(usize) -> T + Sync) -> Vec<T> {
+    let work = &work;
+    std::thread::scope(|threads| {
+        let running: Vec<_> = (0..count).map(|n| threads.spawn(move || work(n))).collect();
+        running.into_iter().map(|thread| thread.join().unwrap()).collect()
+    })
+}
+
+/// In the pattern, `(?s)` lets a dot cross lines.
+#[track_caller]
+pub fn assert_matches(text: &str, pattern: &str) {
+    assert!(regex_lite::Regex::new(pattern).unwrap().is_match(text), "{pattern} is not in:\n{text}");
+}
+
+/// The paths in a task's change.
+#[track_caller]
+pub fn changed_files(task: &Value) -> Vec<String> {
+    column(&task["evidence"]["change"]["files"], "path")
+}
+
 #[track_caller]
 pub fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_else(|| panic!("{value} is not text"))
@@ -236,26 +312,11 @@ pub fn column(rows: &Value, field: &str) -> Vec<String> {
         .collect()
 }
 
+/// The output of a command that must succeed.
 #[track_caller]
-fn succeeded(command: &mut Command) -> String {
+pub fn succeeded(command: &mut Command) -> String {
     let output = command.output().unwrap();
     let [out, err] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
     assert!(output.status.success(), "{:?}\n{out}{err}", command.get_args());
     out.into_owned()
-}
-
-/// A child that is killed, as by `kill -9`, when dropped.
-pub struct Process(pub Child);
-
-impl Process {
-    pub fn spawn(command: &mut Command) -> Self {
-        Self(command.spawn().unwrap())
-    }
-}
-
-impl Drop for Process {
-    fn drop(&mut self) {
-        let _ = self.0.kill();
-        let _ = self.0.wait();
-    }
 }
