@@ -20,4 +20,5 @@ mod tasks;
 mod transfer;
 mod trouble;
 mod unusual_repositories;
+mod upgrade;
 mod workers;
