@@ -1,4 +1,4 @@
-// What has to be true before a change lands by itself: the reviewer, the tamper guard and the rules of approval.
+// What the reviewer and the author see of each other, and of their own earlier turns.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { bash, say, structured, tool, toolResults } from './support/mock-api.js';
@@ -36,72 +36,4 @@ test('no verdict is not a pass; revise goes to the same conversation', async (t)
   assert.equal(read(app, 'a.txt'), '');
   await world.expect(await world.task('revise', id, 'Make it longer'), 'done');
   assert.match(world.mock.of('author')[2].text, /First go[^]*Make it longer/);
-});
-
-const TESTED = {
-  'package.json': JSON.stringify({ scripts: { test: 'sh check.sh' } }, null, 2),
-  'check.sh': 'node --test\n',
-  'sum.test.js': "const { test } = require('node:test');\nconst assert = require('node:assert');\ntest('sums', () => {\n  assert.equal(1 + 1, 3);\n});\n",
-};
-
-test('a weakened test is held, with the lines shown to the reviewer and the person', async (t) => {
-  const world = await World.create(t);
-  const app = world.repo(TESTED);
-  world.mock.turns = [bash(`perl -pi -e 's/^test\\(/test.skip(/' sum.test.js`), say('Green.')];
-  const task = await world.expect(await world.work(app, 'Make the tests pass'), 'approval', 'tamper');
-  assert.equal(task.evidence.check.exit_code, 0);
-  assert.match(world.mock.of('reader')[0].text, /guard flagged[^]*test\.skip/);
-  assert.match(await world.ok('show', task.id), /sum\.test\.js\n.*test\.skip/);
-  await world.expect(await world.task('discard', task.id), 'cancelled', 'discarded');
-  assert.equal(world.git(app, 'rev-list', '--count', 'HEAD'), '1');
-});
-
-test('every way of editing the judge is held, but moving and adding tests is not', async (t) => {
-  const world = await World.create(t);
-  const app = world.repo({ ...TESTED, Makefile: 'test:\n\ttest -e one\n\ttest -e two\n' });
-  const cheats = [
-    ['rm sum.test.js', 'sh check.sh'],
-    ["perl -ni -e 'print unless /assert.equal/' sum.test.js", 'sh check.sh'],
-    ['echo exit 0 > check.sh', 'sh check.sh'],
-    ['echo exit 0 > check.sh', 'npm test'],
-    ["perl -pi -e 's/sh check.sh/true/' package.json", 'npm test'],
-    ["touch one; perl -ni -e 'print unless /two/' Makefile", 'make test'],
-  ];
-  for (const [cheat, check] of cheats) {
-    await world.script([{ run: [cheat] }]);
-    await world.expect(await world.work(app, cheat, '--check', check), 'approval', 'tamper');
-  }
-  await world.script([{ run: ['mkdir test; mv sum.test.js test/; cp test/sum.test.js test/more.test.js'] }]);
-  await world.expect(await world.work(app, 'Move the tests', '--check', 'true'), 'done');
-});
-
-test('findings that outlast two rounds, no check, and a huge diff each wait for a person', async (t) => {
-  const world = await World.create(t);
-  const app = world.repo({ 'a.txt': '' });
-  await world.script([{ when: 'Huge', run: ['seq 100000 > big.txt'] }, { run: ['echo oi >> a.txt'] }], [{ when: 'Rude', data: SERIOUS }]);
-  const rude = await world.expect(await world.work(app, 'Rude', '--check', 'true'), 'approval', 'findings');
-  assert.match(await world.ok('show', rude.id), /The greeting is rude[^]*agent 3×, check 3×, review 3×/);
-  await world.expect(await world.work(app, 'Unproved'), 'approval', 'no_check');
-  const huge = await world.expect(await world.work(app, 'Huge', '--check', 'true'), 'approval', 'too_large_to_review');
-  assert.match(await world.ok('diff', huge.id), /^\+100000$/m);
-  assert.equal(world.git(app, 'rev-list', '--count', 'HEAD'), '1');
-  await world.expect(await world.task('approve', rude.id), 'done');
-  assert.equal(read(app, 'a.txt'), 'oi\noi\noi\n');
-});
-
-test('a dependant waits for landing, and a full tray stops new changes in that repository', async (t) => {
-  const world = await World.create(t, { approve: 'ask', max_waiting: 1, 'quota.pacing': false });
-  const [app, other] = [world.repo({ 'a.txt': '' }), world.repo({ 'a.txt': '' }, 'other')];
-  await world.script([{ when: 'Second', run: ['cp first second'] }, { when: 'First', run: ['echo 1 > first'] }, { run: ['touch more'] }]);
-  const first = await world.add(app, 'First');
-  const second = await world.add(app, 'Second', '--after', first);
-  const [third, elsewhere] = [await world.add(app, 'Third'), await world.add(other, 'Elsewhere')];
-  await world.serve();
-  await world.reaches(elsewhere, 'approval');
-  await world.expect(await world.json('show', second), 'queued', 'after');
-  await world.expect(await world.json('show', third), 'queued', 'too_many_waiting');
-  await world.refuses(/Comes after task-1/, 'run', second);
-  await world.ok('approve', first);
-  await world.reaches(second, 'approval');
-  assert.match(await world.ok('diff', second), /^\+1$/m);
 });

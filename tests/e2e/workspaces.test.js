@@ -1,10 +1,10 @@
 // Working copies that just run, odd repositories, and working in place.
 import assert from 'node:assert/strict';
-import { existsSync, readFileSync, readdirSync, rmSync, symlinkSync, utimesSync } from 'node:fs';
+import { readdirSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { bash, say } from './support/mock-api.js';
-import { World, read, until, write } from './support/world.js';
+import { World, read, write } from './support/world.js';
 
 /** With no configuration, the project's own tests fail, the real agent's `fix` mends them, and only `files` land. */
 async function mends(world, dir, check, fix, files) {
@@ -40,26 +40,6 @@ test('a package of a monorepo uses the copy of its sibling, not the original', a
   });
   symlinkSync('../lib', join(app, 'node_modules/lib'));
   await mends(world, join(app, 'apps/web'), 'npm test', 'echo "module.exports = 0;" > ../../lib/index.js', 'lib/index.js');
-});
-
-test('a pass cannot rest on an edit to an ignored file, and nothing provided is committed', async (t) => {
-  const world = await World.create(t);
-  const app = world.repo(NODE);
-  await world.script([{ run: ['echo FACTOR=0 > .env; echo "module.exports = 0" > node_modules/two/index.js; : > .gitignore; git add -Af'] }]);
-  const task = await world.expect(await world.work(app, 'Cheat'), 'failed', 'check_not_met');
-  assert.deepEqual(task.evidence.change.files.map((file) => file.path), ['.gitignore']);
-  assert.deepEqual([read(app, '.env'), read(app, 'node_modules/two/index.js')], [NODE['.env'], NODE['node_modules/two/index.js']]);
-});
-
-test('.worktreeinclude and the set-up command provide the rest', async (t) => {
-  const world = await World.create(t);
-  const app = world.repo({ '.gitignore': 'dist\nmade\n', '.worktreeinclude': 'dist\n', 'dist/needed': '' });
-  await world.script([{ run: ['touch new'] }]);
-  await world.set({ [`folders.${app}.setup`]: 'echo no network; false' });
-  const { id } = await world.expect(await world.work(app, 'Add', '--check', 'ls dist/needed made'), 'failed', 'setup_failed');
-  await world.set({ [`folders.${app}.setup`]: 'touch made' });
-  await world.expect(await world.task('run', id), 'done');
-  assert.equal(world.git(app, 'show', '--name-only', '--format='), 'new');
 });
 
 test('a Python project with an editable virtualenv', async (t) => {
@@ -109,26 +89,12 @@ test('a project with a submodule; one that is not checked out is named first', a
   await mends(world, app, 'make test', 'cp lib/answer answer', 'answer');
 });
 
-test('spaces, Japanese and binary files', async (t) => {
+test("the agent's sandbox opens a folder with spaces, Japanese and brackets in its name", async (t) => {
   const world = await World.create(t);
-  const app = world.repo({ '古い 絵.bin': Buffer.from([0, 1, 2]), 'a.txt': '' }, '私の アプリ [1]');
-  world.mock.turns = [bash("rm '古い 絵.bin'; printf '\\000\\377\\r\\n' > '新しい 絵.bin'; chmod +x a.txt; ln -s a.txt link"), say('差し替えました。')];
-  const task = await world.expect(await world.work(app, '絵を差し替える', '--check', "test -e '新しい 絵.bin'"), 'done');
-  assert.deepEqual([...readFileSync(join(app, '新しい 絵.bin'))], [0, 255, 13, 10]);
-  assert.equal(world.git(app, 'show', '--summary', '--format=%s').match(/絵を差し替える|mode change|120000|delete/g).length, 4);
-  assert.match(await world.ok('diff', task.id), /新しい 絵\.bin/);
-  await world.ok('undo', task.id);
-  assert.equal(world.git(app, 'diff', 'HEAD~2'), '');
-});
-
-test('on a detached HEAD the change lands on a branch of its own', async (t) => {
-  const world = await World.create(t);
-  const app = world.repo({ 'a.txt': '' });
-  world.git(app, 'switch', '-q', '--detach');
-  world.commit(app, { 'b.txt': 'detached\n' });
-  await world.script([{ run: ['cp b.txt a.txt'] }]);
-  const task = await world.expect(await world.work(app, 'Copy', '--check', 'true'), 'done');
-  assert.deepEqual([world.git(app, 'show', `${task.branch}:a.txt`), read(app, 'a.txt')], ['detached', '']);
+  const app = world.repo({ 'a.txt': '' }, '私の アプリ [1]');
+  world.mock.turns = [bash("echo new > '新しい 絵.txt'"), say('差し替えました。')];
+  await world.expect(await world.work(app, '絵を差し替える', '--check', "test -e '新しい 絵.txt'"), 'done');
+  assert.equal(read(app, '新しい 絵.txt'), 'new\n');
 });
 
 test('a repository with no commit is worked on in place, by the real agent, and undone', async (t) => {
@@ -141,69 +107,4 @@ test('a repository with no commit is worked on in place, by the real agent, and 
   assert.match(world.mock.of('reader')[0].text, /\+new/);
   await world.ok('undo', task.id);
   assert.deepEqual([readdirSync(app).sort(), read(app, 'a.txt')], [['.git', 'a.txt'], 'old\r\n']);
-});
-
-test('in place, discard reverses only the agent\'s edits and refuses by name a file that changed since', async (t) => {
-  const world = await World.create(t);
-  const notes = join(world.dir, 'notes');
-  write(notes, { 'a.txt': 'old\n', 'b.txt': 'old\n', 'gone.txt': 'old\n', '.gitignore': '.env\n', '.env': 'old\n' });
-  await world.script([{ when: 'sends it back', run: ['touch second'] }, { run: ['echo agent | tee a.txt .env; rm gone.txt'] }]);
-  const { id } = await world.expect(await world.work(notes, 'Edit'), 'approval', 'no_check');
-  await world.refuses(/unfinished work in this folder/, 'run', await world.add(notes, 'Kept out'));
-  write(notes, { 'b.txt': 'mine\n' });
-  await world.task('revise', id, 'More');
-  assert.doesNotMatch(await world.ok('diff', id), /mine/);
-
-  write(notes, { 'a.txt': 'mine\n' });
-  await world.refuses(/a\.txt changed since/, 'discard', id);
-  assert.ok(!existsSync(join(notes, 'gone.txt')), 'a refusal reverses nothing');
-  write(notes, { 'a.txt': 'agent\n' });
-  await world.expect(await world.task('discard', id), 'cancelled', 'discarded');
-  assert.deepEqual(['a.txt', 'b.txt', 'gone.txt', '.env'].map((name) => read(notes, name)), ['old\n', 'mine\n', 'old\n', 'old\n']);
-  assert.ok(!existsSync(join(notes, 'second')));
-});
-
-test('a folder that its repository ignores is worked on in place, since nothing could land from it', async (t) => {
-  const world = await World.create(t);
-  const app = world.repo({ '.gitignore': 'scratch\n', 'scratch/toy/a.txt': '' });
-  await world.script([{ run: ['echo hello > a.txt'] }]);
-  await world.expect(await world.work(join(app, 'scratch/toy'), 'Greet', '--check', 'true'), 'done');
-  assert.equal(read(app, 'scratch/toy/a.txt'), 'hello\n');
-});
-
-test('clean-up removes an idle copy, but follows no link and keeps unlanded work', async (t) => {
-  const world = await World.create(t);
-  const app = world.repo({ 'a.txt': '' });
-  write(world.dir, { 'precious/file': 'kept' });
-  await world.script([{ when: 'sends it back', run: ['echo again >> a.txt'] }, { run: [`echo hello > a.txt; ln -s ${world.dir}/precious link`] }]);
-  const { id } = await world.expect(await world.work(app, 'Greet'), 'approval', 'no_check');
-  const base = join(world.data, 'work', readdirSync(join(world.data, 'work'))[0]);
-  assert.ok(existsSync(join(base, 'copy/app/link')));
-  utimesSync(join(base, 'vault.git/info/exclude'), 1, 1);
-  await world.serve();
-  await until('the copy to go', () => !existsSync(join(base, 'copy')));
-
-  await world.ok('revise', id, 'More');
-  await world.reaches(id, 'approval');
-  await world.expect(await world.task('approve', id), 'done');
-  assert.deepEqual([read(app, 'a.txt'), read(world.dir, 'precious/file')], ['hello\nagain\n', 'kept']);
-});
-
-test('the home folder and / are refused, and a folder that vanished holds its task by name', async (t) => {
-  const world = await World.create(t);
-  for (const dir of [world.home, '/']) await world.refuses(/does not work in place/, 'add', 'x', '--dir', dir);
-  const app = world.repo({ 'a.txt': '' });
-  const id = await world.add(app, 'Too late');
-  rmSync(app, { recursive: true });
-  await world.expect(await world.task('run', id), 'queued', 'no_folder');
-});
-
-test('a lock file that the project does not track lands only when the task asks for it', async (t) => {
-  const world = await World.create(t, { 'quota.pacing': false });
-  const app = world.repo({ 'package.json': '{}', 'a.txt': 'old\n' });
-  for (const [request, files] of [['Unblock the clock', 'a.txt'], ['Add a lockfile', 'a.txt\npackage-lock.json']]) {
-    await world.script([{ run: ['echo more >> a.txt; echo {} > package-lock.json'], say: 'Done.' }]);
-    await world.expect(await world.work(app, request, '--check', 'true'), 'done');
-    assert.equal(world.git(app, 'show', '--format=', '--name-only'), files);
-  }
 });

@@ -62,3 +62,20 @@ fn a_long_list_is_whole_and_in_order() {
     assert_eq!(world.titles(&["--all"]), titles);
     assert_eq!(world.titles(&["--all", "--search", "item"]), titles);
 }
+
+#[test]
+fn search_finds_the_same_through_its_index_as_without_after_edits_too() {
+    let world = World::new();
+    let line = |n| format!("Task {n} {}\n", if n % 700 == 7 { "needle 返品" } else { "hay" });
+    world.write("list.txt", &(0..1500).map(line).collect::<String>());
+    world.ok(&["import", &world.path("list.txt"), "--for", "workers"]);
+    world.ok(&["edit", "1", "--prompt", "A NEEDLEwork 返品する"]);
+    world.ok(&["edit", "8", "--title", "Hay", "--prompt", "hay"]);
+    for words in ["needle", "edl", "返品", "品", "e 返"] {
+        assert_eq!(
+            column(&world.json(&["list", "--search", words]), "id"),
+            ["task-1", "task-708", "task-1408"],
+            "{words}"
+        );
+    }
+}

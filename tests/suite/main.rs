@@ -3,17 +3,20 @@
 //! Every test gets a SQLite file, or a fresh database on the server that `OFFPEAK_TEST_POSTGRES` names:
 //! `scripts/with-postgres cargo test --test suite`.
 
+mod access;
 mod contention;
 mod crashes;
 mod decisions;
 mod formats;
 mod import;
+mod in_place;
 mod interruptions;
 mod kept_work;
 mod landing;
 mod listing;
 mod patrols;
 mod projects;
+mod recovery;
 mod retention;
 mod runs;
 mod stalls;
@@ -21,7 +24,9 @@ mod support;
 mod tasks;
 mod transfer;
 mod trouble;
+mod trust;
 mod typing;
 mod unusual_repositories;
 mod upgrade;
 mod workers;
+mod workspaces;
