@@ -1,11 +1,9 @@
-// Several machines on one PostgreSQL: each is a world with its own home, and its own copy of the repository.
+// Machines on a PostgreSQL that stalls, restarts, is cut off, or asks for TLS and a password.
 // OFFPEAK_DRAIN_TASKS sets the size of the last trial.
 import assert from 'node:assert/strict';
-import { existsSync } from 'node:fs';
-import { join } from 'node:path';
 import { after, before, test } from 'node:test';
 import { PASSWORD, Postgres, link } from './support/postgres.js';
-import { killHard, landed, notedWork, overlaps, readIfThere, request, script, standInWorld, survivors } from './support/stand-in.js';
+import { killHard, landed, readIfThere, request, standInWorld, survivors } from './support/stand-in.js';
 import { OFFPEAK, read, until, write } from './support/world.js';
 
 const LEASE_SECONDS = 8;
@@ -36,64 +34,6 @@ const add = (world, prompt = 'Work', ...flags) => world.add(world.app, prompt, '
 const because = (code) => (task) => task.reason_code === code;
 const agentOf = (world) => until('the agent', () => Number(readIfThere(world.home, 'pid')));
 const letFinish = (world) => write(world.home, { go: '' });
-const presence = async (world) => Object.fromEntries((await world.json('status')).machines.map(({ name, present }) => [name, present]));
-
-test('a task runs where its repository is, and says so when that is nowhere', async (t) => {
-  const [laptop, server] = await laptopAndServer(t);
-  await server.serve();
-  const id = await add(laptop);
-  assert.equal((await laptop.reaches(id, 'done')).machine, 'server');
-  assert.deepEqual([landed(laptop, laptop.app), landed(server, server.app)], [[], [id]]);
-  assert.match(await laptop.ok('status'), /server/);
-
-  const notes = laptop.repo({ README: 'Notes\n' }, 'notes');
-  await laptop.set({ [`folders.${notes}.name`]: 'notes' });
-  const homeless = await laptop.add(notes, 'Tidy', '--check', 'true', '--priority', 'high');
-  assert.match((await server.reaches(homeless, because('no_machine'))).reason, /notes/);
-  await laptop.reaches(await add(laptop), 'done');
-  await laptop.reaches(homeless, because('no_daemon'), 10);
-
-  await laptop.serve();
-  assert.equal((await server.reaches(homeless, 'done')).machine, 'laptop');
-  assert.deepEqual(await presence(server), { laptop: true, server: true });
-});
-
-test('machines on one account take turns, and on two accounts do not', async (t) => {
-  const machines = await laptopAndServer(t);
-  const [laptop, server] = machines;
-  const journal = join(laptop.dir, 'journal');
-  const ids = [];
-  for (const world of [...machines, ...machines]) {
-    // Only this machine has the folder, so both have to run.
-    const own = world.repo({ README: 'Own\n' }, `own-${ids.length}`);
-    await world.set({ [`folders.${own}.name`]: `own-${ids.length}` });
-    script(world, [{ run: [notedWork(journal, 0.5)] }]);
-    ids.push(await world.add(own, 'Work', '--check', 'true'));
-  }
-  await Promise.all(machines.map((world) => world.serve()));
-  for (const id of ids) await laptop.reaches(id, 'done');
-  assert.deepEqual(overlaps(journal), []);
-
-  await server.set({ 'machine.account': 'work' });
-  for (const world of machines) script(world, PATIENT);
-  await Promise.all(machines.map((world) => add(world)));
-  await Promise.all(machines.map(agentOf));
-  assert.deepEqual((await laptop.json('status')).running.map((task) => task.machine).sort(), ['laptop', 'server']);
-});
-
-test('caps and usage belong to the account, also on a machine with no daemon', async (t) => {
-  const [laptop, server] = await laptopAndServer(t);
-  await server.set({ 'quota.five_hour_cap': 5 });
-  await server.serve();
-  const id = await add(laptop);
-  await laptop.reaches(id, because('five_hour_cap'));
-  const { used, cap } = (await laptop.json('status')).usage.five_hour;
-  assert.deepEqual([used, cap], [10, 5]);
-
-  await laptop.set({ 'quota.five_hour_cap': 60 });
-  await server.reaches(id, 'done', 20);
-  assert.equal(await server.json('config', 'get', 'quota.five_hour_cap'), 60);
-});
 
 test('resume on one machine ends the back-off of another', async (t) => {
   const [laptop, server] = await laptopAndServer(t);
@@ -105,35 +45,6 @@ test('resume on one machine ends the back-off of another', async (t) => {
   await server.reaches(id, because('no_login'));
   await laptop.ok('resume');
   await laptop.reaches(id, 'done');
-});
-
-test('any machine follows, answers, cancels, lands and undoes; for an away machine it waits visibly', async (t) => {
-  const [laptop, server] = await laptopAndServer(t, [{ when: 'Paint', say: 'OFFPEAK_QUESTION: Which colour?' }, ...PATIENT]);
-  const daemon = await server.serve();
-  const id = await laptop.add(laptop.app, 'Paint', '--no-check');
-  await laptop.reaches(id, 'question');
-  const answering = laptop.start(OFFPEAK, ['answer', id, 'Blue']);
-  const agent = await agentOf(server);
-  await until('the live log', () => answering.seen.out.includes('echo begun'));
-  await laptop.ok('cancel', id);
-  assert.ok(!survivors(server).includes(agent));
-  assert.match(await laptop.ok('diff', id), /\+begun/);
-  await answering.done;
-
-  letFinish(server);
-  await laptop.ok('retry', id);
-  await laptop.reaches(id, 'approval');
-  await killHard(daemon);
-  await laptop.ok('approve', id);
-  assert.match((await laptop.reaches(id, because('stranded'))).reason, /server/);
-  assert.equal((await presence(laptop)).server, false);
-  await server.serve();
-  await laptop.reaches(id, 'done');
-  assert.equal(read(server.app, 'work.txt'), 'begun\n');
-
-  await laptop.ok('undo', id);
-  await laptop.reaches(id, because('undone'));
-  assert.ok(!existsSync(join(server.app, 'work.txt')));
 });
 
 test('a machine that loses the database stops its agent before the others take it for away, and goes on later', async (t) => {
@@ -169,53 +80,6 @@ test('a run that is stopped for a database that stalls costs no attempt', async 
   assert.equal((await world.reaches(id, 'done')).fixes, 0);
 });
 
-test('a task whose machine dies before the work begins is offered again', async (t) => {
-  const [laptop, server] = await laptopAndServer(t);
-  const daemon = await server.serve();
-  const id = await laptop.add(laptop.app, 'Work', '--check', WAIT);
-  await agentOf(server);
-  await killHard(daemon);
-  letFinish(laptop);
-  await laptop.serve();
-  assert.equal((await server.reaches(id, 'done')).machine, 'laptop');
-});
-
-test('a superseded run can neither report nor land', async (t) => {
-  const [laptop, server] = await laptopAndServer(t, PATIENT);
-  const daemon = await server.serve();
-  const id = await add(laptop);
-  await agentOf(server);
-  // Like a lid being closed, except that the agent gets to finish.
-  daemon.kill('SIGSTOP');
-  try {
-    letFinish(server);
-    await laptop.reaches(id, because('stranded'));
-    await laptop.ok('retry', '--fresh', id);
-    await laptop.serve();
-    await agentOf(laptop);
-  } finally {
-    daemon.kill('SIGCONT');
-  }
-  await until('the old run to end', () => survivors(server).length === 1);
-  const task = await server.json('show', id);
-  assert.deepEqual([task.state, task.machine, task.result], ['running', 'laptop', '']);
-  letFinish(laptop);
-  await laptop.reaches(id, 'done');
-  assert.deepEqual([landed(laptop, laptop.app), landed(server, server.app)], [[id], []]);
-});
-
-test("a patrol's round happens once", async (t) => {
-  const machines = await laptopAndServer(t, QUICK, { 'machine.parallel': true });
-  const [laptop] = machines;
-  await Promise.all(machines.map((world) => world.serve()));
-  await laptop.ok('patrol', 'set', 'typos', '--instructions', 'Fix typos', '--kind', 'direct', '--pace', 'daily', '--anytime');
-  await laptop.ok('patrol', 'target', 'typos', laptop.app, '--check', 'true');
-  for (const world of machines) {
-    await until('the round to be over', async () => (await world.json('patrol', 'list')).at(-1).reason_code === 'not_due');
-  }
-  assert.deepEqual((await laptop.json('list')).map((task) => task.patrol), ['typos']);
-});
-
 test('TLS is used when the URL asks, and only with a certificate that holds', async (t) => {
   const url = await postgres.database();
   const world = await machine(t, `${url}?sslmode=verify-full&sslrootcert=${postgres.authority}`, 'laptop');
@@ -247,38 +111,6 @@ test('the password is printed nowhere, and is hidden from runs', async (t) => {
     }
   }
   assert.deepEqual(seen.filter((text) => text.includes(PASSWORD)), []);
-});
-
-test('machines that start together set the database up once, and refuse it once it is newer', async (t) => {
-  const url = await postgres.database();
-  const machines = await Promise.all(['a', 'b', 'c'].map((name) => machine(t, url, name)));
-  assert.equal(await postgres.sql(url, "SELECT to_regclass('tasks')"), '');
-  const ids = await Promise.all([...machines, ...machines].map((world) => add(world)));
-  assert.equal(new Set(ids).size, 6);
-
-  await postgres.sql(url, 'UPDATE format SET version = version + 1');
-  const { code, err } = await machines[0].run('serve', '--port', '0', '--no-open');
-  assert.equal(code, 1);
-  assert.match(err, /newer offpeak/);
-});
-
-test('a queue moves to PostgreSQL and back with work under way', async (t) => {
-  const world = await machine(t, '', 'laptop');
-  const file = join(world.dir, 'export.json');
-  const ids = [await world.add(world.app, 'One', '--no-check'), await world.add(world.app, 'Two', '--no-check')];
-  await world.ok('run', ids[0]);
-  await world.ok('export', file);
-  await world.set({ database_url: await postgres.database() });
-  await world.ok('import', file);
-  assert.equal((await world.json('approve', ids[0])).state, 'done');
-  await world.ok('run', ids[1]);
-
-  await world.ok('export', file);
-  await world.ok('config', 'unset', 'database_url');
-  await world.start('sh', ['-c', 'mkdir old && mv offpeak.db* old'], { cwd: join(world.data, 'private') }).done;
-  await world.ok('import', file);
-  await world.ok('approve', ids[1]);
-  assert.deepEqual(landed(world, world.app).sort(), ids);
 });
 
 test('three daemons drain the queue while one is killed and the database restarts', async (t) => {

@@ -16,6 +16,7 @@ mod interruptions;
 mod kept_work;
 mod landing;
 mod listing;
+mod machines;
 mod noticing;
 mod patrols;
 mod projects;
