@@ -23,7 +23,7 @@ mod runner;
 mod queue;
 mod transfer;
 
-// What the services build on
+// Shared by the services
 mod auth;
 mod context;
 mod view;

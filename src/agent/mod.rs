@@ -3,6 +3,7 @@
 pub mod claude;
 
 use std::{
+    ffi::OsString,
     ops::ControlFlow,
     path::Path,
     time::{Duration, Instant},
@@ -74,7 +75,16 @@ pub type Watcher<'a> = dyn FnMut(Signal) -> ControlFlow<()> + 'a;
 #[derive(Clone, Copy)]
 pub enum Role<'a> {
     /// Edits files and runs commands, in a conversation that can be continued.
-    Author { session: Option<&'a str>, rules: &'a str, access: &'a Access, mcp: bool, shell_file: &'a Path },
+    Author {
+        session: Option<&'a str>,
+        rules: &'a str,
+        access: &'a Access,
+        mcp: bool,
+        /// For its commands, and not for the agent's own program.
+        variables: &'a [(OsString, OsString)],
+        /// A file that no run can write, for handing those over.
+        shell_file: &'a Path,
+    },
     /// Can only read the folder, and answers in a fixed shape.
     Reader { schema: &'a Value },
     /// Has no tools at all.

@@ -47,7 +47,13 @@ pub fn routes() -> Router<Arc<Context>> {
     let mut api = Api { router: Router::new(), paths: json!({}), schemas };
     operations::declare(&mut api);
     streams::declare(&mut api);
-    api.describe(&Method::GET, "/openapi.json", "This document", "application/json", &json!({}));
+    api.describe(
+        &Method::GET,
+        "/openapi.json",
+        "This document",
+        "application/json",
+        &json!({ "type": "object", "required": ["openapi", "info", "paths"] }),
+    );
     let document = json!({
         "openapi": "3.1.0",
         "info": { "title": "offpeak", "version": env!("CARGO_PKG_VERSION") },
@@ -88,10 +94,10 @@ impl Api {
             let input = In::json_schema(&mut self.schemas).to_value();
             let fields = input["properties"].as_object().into_iter().flatten();
             let query = fields.map(|(name, schema)| json!({ "name": name, "in": "query", "schema": schema }));
-            self.describe(&method, path, summary, "application/json", &output)["parameters"]
-                .as_array_mut()
-                .into_iter()
-                .for_each(|all| all.extend(query.clone()));
+            let operation = self.describe(&method, path, summary, "application/json", &output);
+            if let Some(parameters) = operation["parameters"].as_array_mut() {
+                parameters.extend(query);
+            }
         } else {
             let body = json!({ "required": true, "content": { "application/json": { "schema": self.schemas.subschema_for::<In>() } } });
             self.describe(&method, path, summary, "application/json", &output)["requestBody"] = body;

@@ -194,3 +194,22 @@ enum SettingValue {
     Text(String),
     List(Vec<String>),
 }
+
+/// A file for `import` to read. With `format=taskqueue` it has only `projects`, in taskqueue-mcp's shape.
+#[derive(JsonSchema)]
+#[expect(dead_code, reason = "the file is streamed, and this only describes it")]
+pub struct ExportFile {
+    /// The version of this file's format.
+    offpeak: Option<u32>,
+    projects: Vec<Document>,
+    tasks: Option<Vec<Document>>,
+    events: Option<Vec<Document>>,
+    logs: Option<Vec<(TaskId, String)>>,
+    diffs: Option<Vec<(TaskId, String)>>,
+    /// Readings of usage, each after its account's name.
+    samples: Option<Vec<(String, Document)>>,
+    /// Each as its kind, its name and its content.
+    records: Option<Vec<(String, String, Value)>>,
+}
+
+type Document = serde_json::Map<String, Value>;

@@ -13,7 +13,7 @@ use serde::Deserialize;
 use serde_json::json;
 use tokio::sync::mpsc;
 
-use super::Api;
+use super::{Api, shapes::ExportFile};
 use crate::{
     base::Result,
     context::Context,
@@ -32,9 +32,10 @@ pub(super) fn declare(api: &mut Api) {
         "/events",
         "Server-sent events that say only that something may have changed",
         "text/event-stream",
-        &json!({}),
+        &json!({ "type": "string", "examples": ["data: changed\n\n"] }),
     );
-    let export = api.describe(&Method::GET, "/export", "Everything that is stored", "application/json", &json!({}));
+    let schema = api.schemas.subschema_for::<ExportFile>().to_value();
+    let export = api.describe(&Method::GET, "/export", "Everything that is stored", "application/json", &schema);
     export["parameters"] = json!([{ "name": "format", "in": "query", "schema": { "enum": Format::ALL } }]);
     api.router = std::mem::take(&mut api.router).route("/events", get(events)).route("/export", get(download));
 }
@@ -43,6 +44,7 @@ async fn events(State(context): State<Arc<Context>>) -> impl IntoResponse {
     let stream = unfold((context.news(), true), async |(mut news, first)| {
         if !first {
             tokio::time::sleep(MIN_INTERVAL).await;
+            // News and the pulse both end the wait.
             let _ = tokio::time::timeout(PULSE, news.changed()).await;
         }
         Some((Ok::<_, Infallible>(Event::default().retry(Duration::from_secs(1)).data("changed")), (news, false)))
@@ -79,6 +81,7 @@ async fn download(
     tokio::task::spawn_blocking(move || {
         let mut out = io::BufWriter::with_capacity(64 * 1024, Pipe(sender.clone()));
         if let Err(error) = crate::base::panics::catch(|| transfer::export(&context, format, &mut out)).flatten() {
+            tracing::warn!(code = %error.code, "exporting: {error}");
             // Breaking the connection keeps half an export from passing for a whole one.
             let _ = sender.blocking_send(Err(io::Error::other(error)));
         }

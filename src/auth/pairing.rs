@@ -50,10 +50,9 @@ pub fn pairing_code(context: &Context) -> Result<String> {
     let code = random_token();
     context.store.write(|tx| {
         let now = tx.now;
-        tx.each::<PairingCode>()?
-            .iter()
-            .filter(|(_, code)| code.expires < now)
-            .try_for_each(|(name, _)| tx.delete::<PairingCode>(name))?;
+        for (name, _) in tx.each::<PairingCode>()?.iter().filter(|(_, code)| code.expires < now) {
+            tx.delete::<PairingCode>(name)?;
+        }
         tx.put(&sealed(context, &code)?, &PairingCode { expires: now + CODE_LIFE })
     })?;
     Ok(code)

@@ -101,9 +101,9 @@ pub fn checks(context: &Context, dir: Option<&str>, trial: Option<&str>, out: &m
     if out.json {
         return out.data(&json!({ "default": info.check, "presets": info.presets }));
     }
-    info.presets.iter().enumerate().try_for_each(|(at, preset)| {
-        out.line(format_args!("{preset}{}", if at == 0 { "  (the default)" } else { "" }))
-    })?;
+    for (at, preset) in info.presets.iter().enumerate() {
+        out.line(format_args!("{preset}{}", if at == 0 { "  (the default)" } else { "" }))?;
+    }
     let key = shell_word(&format!("folders.{}.check", info.dir.display()));
     out.styled(DIM, format_args!("To choose the default: offpeak config set {key} COMMAND"))
 }
@@ -142,7 +142,11 @@ pub fn service(context: &Context, command: &ServiceCommand, out: &mut Out) -> Re
             );
         }
         ServiceCommand::Status => {}
-        ServiceCommand::Install => service::install(context)?.into_iter().for_each(|advice| eprintln!("{advice}")),
+        ServiceCommand::Install => {
+            if let Some(advice) = service::install(context)? {
+                eprintln!("{advice}");
+            }
+        }
     }
     let mut seen = service::examine_from_inside(context, matches!(command, ServiceCommand::Install))?;
     seen.insert(0, DiagnosisJson::new("service", &Ok(Text::verbatim(file.display())), Lang::En));

@@ -28,10 +28,9 @@ fn describe(command: &mut clap::Command, page: &mut String) {
         let rows: String = own.filter_map(|arg| Some(format!("| `{arg}` | {} |\n", arg.get_help()?))).collect();
         *page += &if rows.is_empty() { rows } else { format!("\n| Argument | Meaning |\n|---|---|\n{rows}") };
     }
-    command
-        .get_subcommands_mut()
-        .filter(|sub| !sub.is_hide_set() && sub.get_name() != "help")
-        .for_each(|sub| describe(sub, page));
+    for sub in command.get_subcommands_mut().filter(|sub| !sub.is_hide_set() && sub.get_name() != "help") {
+        describe(sub, page);
+    }
 }
 
 #[test]

@@ -109,7 +109,7 @@ impl Out {
             row.max_height(1);
             table.add_row(row);
         }
-        table.set_truncation_indicator("…").column_iter_mut().enumerate().for_each(|(at, column)| {
+        for (at, column) in table.set_truncation_indicator("…").column_iter_mut().enumerate() {
             column.set_padding((0, 2));
             if is_blank[at] {
                 column.set_constraint(comfy_table::ColumnConstraint::Hidden);
@@ -117,20 +117,23 @@ impl Out {
                 // Ids and states are never cut.
                 column.set_constraint(comfy_table::ColumnConstraint::ContentWidth);
             }
-        });
-        table
-            .lines()
-            .zip([DIM].into_iter().chain(styles))
-            .try_for_each(|(line, style)| self.styled(style, line.trim_end()))
+        }
+        for (line, style) in table.lines().zip([DIM].into_iter().chain(styles)) {
+            self.styled(style, line.trim_end())?;
+        }
+        Ok(())
     }
 
     pub fn complain(&mut self, error: &Error) {
+        // The complaint is due even if nobody reads the output.
         let _ = self.flush();
         if self.json {
             return eprintln!("{}", serde_json::json!(Refusal(error.clone(), Lang::En).json()));
         }
         anstream::eprintln!("{BAD}error:{BAD:#} {}", printable(&error.message.en));
-        error.hint.iter().for_each(|hint| eprintln!("{}", printable(&hint.en)));
+        if let Some(hint) = &error.hint {
+            eprintln!("{}", printable(&hint.en));
+        }
     }
 }
 

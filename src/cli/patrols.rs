@@ -79,10 +79,9 @@ fn card(context: &Context, view: &PatrolView, out: &mut Out) -> Result<()> {
             PLAIN,
             format_args!("{dir} (used {}, {}; {check}){next}", target.frequency, counted(target.visits, "visit")),
         )?;
-        target
-            .unpublished
-            .iter()
-            .try_for_each(|(id, title)| out.field("", WARN, format_args!("unpublished: {id} {title}")))?;
+        for (id, title) in &target.unpublished {
+            out.field("", WARN, format_args!("unpublished: {id} {title}"))?;
+        }
     }
     if let Some(last) = &patrol.last {
         let (dir, result) = (home.abbreviate(&last.dir), last.result.clone().unwrap_or_default());
@@ -123,7 +122,10 @@ fn publish(context: &Context, name: &str, dir: Option<&str>, out: &mut Out) -> R
         list(context, Some(name), out)?;
     }
     let publication = patrols::publish(context, name, dir, &mut |line| {
-        let _ = if out.json { Ok(()) } else { out.line(line).and_then(|()| Ok(out.flush()?)) };
+        if !out.json {
+            // The publish goes on even if nobody reads this.
+            let _ = out.line(line).and_then(|()| Ok(out.flush()?));
+        }
     })?;
     out.unwell = publication.succeeded != Some(true);
     out.either(&publication, if out.unwell { "The publish command failed." } else { "Published." })

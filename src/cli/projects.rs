@@ -166,10 +166,11 @@ fn show(context: &Context, list: &ProjectList, out: &mut Out) -> Result<()> {
             let advice = [("Tools", &task.tools), ("Rules", &task.rules)].map(|(label, text)| {
                 text.iter().filter(|text| !text.is_empty()).map(|text| format!("{label}: {text}")).collect::<String>()
             });
-            [&task.prompt, &advice[0], &advice[1], &task.details]
-                .into_iter()
-                .filter(|text| !text.is_empty())
-                .try_for_each(|text| out.styled(DIM, format_args!("      {}", text.replace('\n', "\n      "))))?;
+            for text in
+                [&task.prompt, &advice[0], &advice[1], &task.details].into_iter().filter(|text| !text.is_empty())
+            {
+                out.styled(DIM, format_args!("      {}", text.replace('\n', "\n      ")))?;
+            }
         }
         match total - tasks.len() as i64 {
             0 if total == 0 && !list.deleted => {

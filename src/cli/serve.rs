@@ -20,7 +20,9 @@ use crate::{
 pub fn serve(context: &Arc<Context>, options: &Serve, out: &mut Out) -> Result<()> {
     let served = server::serve(context, options.port, || {
         out.line(format_args!("offpeak is serving on {}", address::local_url(context)))?;
-        context.settings().problem.iter().for_each(|problem| eprintln!("The queue waits: {problem}"));
+        if let Some(problem) = &context.settings().problem {
+            eprintln!("The queue waits: {problem}");
+        }
         let is_logged = options.no_link || std::fs::metadata("/dev/stdout").is_ok_and(|output| output.is_file());
         // A run could read a link from a log, and pair itself.
         let shown = if is_logged {

@@ -95,10 +95,15 @@ pub fn placement(view: &TaskView, out: &mut Out) -> Result<()> {
     let how = job
         .map(|job| job.branch().map_or(" (in place)".to_owned(), |branch| format!(" (lands on {branch})")))
         .unwrap_or_default();
-    view.folder.iter().try_for_each(|folder| out.field("Folder", PLAIN, format_args!("{folder}{how}")))?;
+    if let Some(folder) = &view.folder {
+        out.field("Folder", PLAIN, format_args!("{folder}{how}"))?;
+    }
     let is_ahead = !view.task.state().has_ended() && view.task.state() != State::Approval;
     let none = if is_ahead { "none, so the change will wait for your approval" } else { "none" };
-    job.map_or(Ok(()), |job| out.field("Check", PLAIN, job.check.as_deref().unwrap_or(none)))
+    if let Some(job) = job {
+        out.field("Check", PLAIN, job.check.as_deref().unwrap_or(none))?;
+    }
+    Ok(())
 }
 
 pub fn task(context: &Context, id: TaskId, out: &mut Out) -> Result<()> {
@@ -137,14 +142,20 @@ pub fn card(view: &TaskView, with_words: bool, out: &mut Out) -> Result<()> {
         ("Prompt", (with_words && task.prompt != task.title).then(|| task.prompt.clone())),
         ("Reply", (with_words && task.state() != State::Question).then(|| task.details.clone())),
     ];
-    facts
-        .into_iter()
-        .filter_map(|(label, value)| Some((label, value.filter(|value| !value.is_empty())?)))
-        .try_for_each(|(label, value)| out.field(label, PLAIN, value))?;
-    task.progress()
-        .filter(|progress| progress.is_underway())
-        .map_or(Ok(()), |progress| evidence(view, progress, out))?;
-    next_steps(view).map_or(Ok(()), |steps| out.field("Next", NOTE, steps.replace("ID", &task.id.to_string())))
+    for (label, value) in
+        facts.into_iter().filter_map(|(label, value)| Some((label, value.filter(|value| !value.is_empty())?)))
+    {
+        out.field(label, PLAIN, value)?;
+    }
+    if let Some(progress) = task.progress()
+        && progress.is_underway()
+    {
+        evidence(view, progress, out)?;
+    }
+    if let Some(steps) = next_steps(view) {
+        out.field("Next", NOTE, steps.replace("ID", &task.id.to_string()))?;
+    }
+    Ok(())
 }
 
 fn evidence(view: &TaskView, progress: &Progress, out: &mut Out) -> Result<()> {
@@ -186,18 +197,19 @@ fn evidence(view: &TaskView, progress: &Progress, out: &mut Out) -> Result<()> {
             format_args!("{}: {} {}", finding.severity, finding.file.as_deref().unwrap_or_default(), finding.summary),
         )?;
     }
-    evidence.change.tamper.iter().try_for_each(|hit| {
-        out.field("Tamper", WARN, format_args!("{} in {}\n{}", hit.kind.label(), hit.file, hit.lines.join("\n")))
-    })?;
-    evidence
-        .denials
-        .iter()
-        .try_for_each(|denial| out.field("Denied", WARN, format_args!("{} {}", denial.kind, denial.name)))?;
+    for hit in &evidence.change.tamper {
+        out.field("Tamper", WARN, format_args!("{} in {}\n{}", hit.kind.label(), hit.file, hit.lines.join("\n")))?;
+    }
+    for denial in &evidence.denials {
+        out.field("Denied", WARN, format_args!("{} {}", denial.kind, denial.name))?;
+    }
     if let Some(left_out) = &evidence.left_out {
         out.field("Left out", WARN, left_out.summary())?;
     }
     out.field("Effort", PLAIN, view.effort())?;
-    progress.landing.commit.iter().try_for_each(|commit| out.field("Landed", GOOD, format_args!("{commit:.12}")))?;
+    if let Some(commit) = &progress.landing.commit {
+        out.field("Landed", GOOD, format_args!("{commit:.12}"))?;
+    }
     if let Some(question) = view.task.question() {
         let choices: String =
             (1..).zip(&question.choices).map(|(number, choice)| format!("\n  {number}. {choice}")).collect();
@@ -272,9 +284,10 @@ pub fn diff(context: &Context, id: TaskId, out: &mut Out) -> Result<()> {
         return Ok(out.write_all(diff.as_bytes())?);
     }
     let styles = [("diff --git", BOLD), ("+++", BOLD), ("---", BOLD), ("@@", NOTE), ("+", GOOD), ("-", BAD)];
-    diff.lines().try_for_each(|line| {
-        out.styled(styles.iter().find(|(start, _)| line.starts_with(start)).map_or(PLAIN, |(_, style)| *style), line)
-    })
+    for line in diff.lines() {
+        out.styled(styles.iter().find(|(start, _)| line.starts_with(start)).map_or(PLAIN, |(_, style)| *style), line)?;
+    }
+    Ok(())
 }
 
 pub fn status(status: &QueueStatus, out: &mut Out) -> Result<()> {
@@ -359,5 +372,8 @@ pub fn status(status: &QueueStatus, out: &mut Out) -> Result<()> {
     if !status.daemon && !matches!(status.wait, Some(Wait::NoDaemon | Wait::NoDaemonHere)) {
         out.field("Daemon", WARN, "not running; start it with offpeak serve")?;
     }
-    status.notes.iter().try_for_each(|note| out.field("Note", PLAIN, note))
+    for note in &status.notes {
+        out.field("Note", PLAIN, note)?;
+    }
+    Ok(())
 }

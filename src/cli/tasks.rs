@@ -172,13 +172,20 @@ fn add(context: &Context, new: NewTask, words: &[String], out: &mut Out) -> Resu
         tasks::add(context, &new).map_err(|error| if in_editor { input::rescue(&new.prompt, error) } else { error })?;
     let (view, task) = (&added.view, &added.view.task);
     if out.json {
-        added.notes.iter().for_each(|note| eprintln!("{note}"));
+        for note in &added.notes {
+            eprintln!("{note}");
+        }
         return out.data(&view.json(Lang::En));
     }
     out.line(format_args!("Added {}: {}", task.id, task.title))?;
     show::placement(view, out)?;
-    view.reason.iter().try_for_each(|reason| out.field("Starts", PLAIN, &reason.text))?;
-    added.notes.iter().try_for_each(|note| out.field("Note", WARN, note))
+    if let Some(reason) = &view.reason {
+        out.field("Starts", PLAIN, &reason.text)?;
+    }
+    for note in &added.notes {
+        out.field("Note", WARN, note)?;
+    }
+    Ok(())
 }
 
 fn edit(context: &Context, args: EditArgs, out: &mut Out) -> Result<()> {
@@ -216,7 +223,9 @@ fn start_as_shown(context: &Context, id: TaskId, action: Action, out: &mut Out) 
     let task = context.task(id)?;
     if !out.json && (task.is_proposal() || task.job().is_none()) {
         out.styled(DIM, format_args!("{}\n{}", task.title, task.prompt))?;
-        [&task.tools, &task.rules].into_iter().flatten().try_for_each(|advice| out.styled(DIM, advice))?;
+        for advice in [&task.tools, &task.rules].into_iter().flatten() {
+            out.styled(DIM, advice)?;
+        }
     }
     report(&tasks::act(context, id, Request { action, fingerprint: Some(task.fingerprint()) })?, out)
 }

@@ -5,8 +5,13 @@ use crate::{base::Result, settings::replace_file};
 
 /// The port that the daemon listens on, else the one that it would.
 pub fn port(context: &Context) -> u16 {
-    let noted = std::fs::read_to_string(context.home.private.join("port")).ok().filter(|_| context.daemon_runs());
-    noted.and_then(|port| port.parse().ok()).unwrap_or(context.settings().port)
+    if context.daemon_runs()
+        && let Ok(noted) = std::fs::read_to_string(context.home.private.join("port"))
+        && let Ok(port) = noted.parse()
+    {
+        return port;
+    }
+    context.settings().port
 }
 
 pub fn note_port(context: &Context, port: u16) -> Result<()> {

@@ -63,12 +63,9 @@ pub fn install(home: &Home, client: Client) -> Result<PathBuf> {
     let mut variables = servers.get("offpeak").and_then(|old| old["env"].as_object().cloned()).unwrap_or_default();
     variables.extend(env.into_iter().map(|(name, value)| (name, value.into())));
     // Desktop apps start with a bare PATH, on which neither git nor claude may be.
-    variables.extend(
-        super::inherited(&["PATH"])
-            .into_iter()
-            .filter(|_| client != Client::ClaudeCode)
-            .map(|(name, value)| (name, value.into())),
-    );
+    if client != Client::ClaudeCode {
+        variables.extend(super::inherited(&["PATH"]).into_iter().map(|(name, value)| (name, value.into())));
+    }
     servers.insert(
         "offpeak".to_owned(),
         json!({ "type": "stdio", "command": program, "args": ["mcp"], "env": variables }),

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::Launch;
 use crate::{
     auth::{self, Caller},
-    base::{Code, Error, Result, Text, first_line},
+    base::{Code, Error, Result, Text, first_line, log},
     context::{Context, address},
     process::ask,
     say,
@@ -156,9 +156,11 @@ pub fn uninstall(home: &Home) -> Result<bool> {
         return Ok(false);
     }
     // It may not be loaded.
-    let _ = stop();
+    log::failure("stopping the service", stop());
     std::fs::remove_file(&path).map_err(Error::at(&path))?;
-    let _ = (!MAC).then(|| control(&["daemon-reload"]));
+    if !MAC {
+        log::failure("reloading systemd", control(&["daemon-reload"]));
+    }
     Ok(true)
 }
 

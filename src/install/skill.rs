@@ -26,7 +26,7 @@ pub fn install(context: &Context, project: Option<&Path>, force: bool) -> Result
     let claude =
         project.map(|root| root.join(".claude")).or(super::claude_dir(home)).unwrap_or(home.user.join(".claude"));
     let path = claude.join("skills/agent-task-server/SKILL.md");
-    if let Some(old) = std::fs::read(&path).ok().filter(|_| !force) {
+    if !force && let Ok(old) = std::fs::read(&path) {
         let old = String::from_utf8_lossy(&old).replace("\r\n", "\n");
         if old.split_once(SEAL).is_none_or(|(body, _)| sealed(body) != old) {
             let path = path.display();

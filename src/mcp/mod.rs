@@ -80,6 +80,7 @@ impl ServerHandler for Server {
             }
             waited += PROGRESS_EVERY.as_secs_f64();
             if let Some(token) = request_context.meta.get_progress_token() {
+                // A client that has gone will not get the answer either.
                 let _ = request_context.peer.notify_progress(ProgressNotificationParam::new(token, waited)).await;
             }
         };

@@ -44,7 +44,8 @@ pub fn serve(context: &Context, channel: Channel) -> ! {
     loop {
         match deliver(context, channel, after) {
             Ok(resume) => {
-                (after, failures) = (resume, 0);
+                after = resume;
+                failures = 0;
                 std::thread::sleep(Duration::from_millis(300));
                 seen = context.wait_for_news(seen, Duration::from_secs(60));
             }

@@ -5,6 +5,8 @@ use std::{
     process::{Child, Command, Stdio},
 };
 
+use crate::base::log;
+
 #[derive(Default)]
 pub struct Awake(Option<Child>);
 
@@ -13,7 +15,9 @@ impl Awake {
         match self.0.take() {
             Some(holder) if wanted && on_mains() => self.0 = Some(holder),
             // Waiting closes its input, which ends `cat`. So does our death.
-            Some(mut holder) => drop(holder.wait()),
+            Some(mut holder) => {
+                log::failure("letting the machine sleep", holder.wait());
+            }
             None if wanted && on_mains() => {
                 let words: &[&str] = if cfg!(target_os = "macos") {
                     &["caffeinate", "-s", "cat"]

@@ -18,7 +18,7 @@ use rustix::event::{PollFd, PollFlags, Timespec};
 
 pub use self::sweep::{RUN_ID_VARIABLE, Reaper, is_suspended, sweep};
 use crate::{
-    base::{Code, Error, Result},
+    base::{Code, Error, Result, log},
     say,
 };
 
@@ -72,7 +72,10 @@ impl Child {
     }
 
     pub fn send(&self, bytes: Vec<u8>) {
-        let _ = self.input.as_ref().map(|input| input.send(bytes));
+        if let Some(input) = &self.input {
+            // A child that no longer reads shows that by how it ends.
+            let _ = input.send(bytes);
+        }
     }
 
     pub fn close_input(&mut self) {
@@ -97,7 +100,9 @@ impl Child {
             nap = (nap * 2).min(LONGEST_NAP);
             match (self.ready(wait)?, self.exited) {
                 (Some(at), _) => match self.pipes[at].1.read(&mut self.buffer)? {
-                    0 => drop(self.pipes.remove(at)),
+                    0 => {
+                        self.pipes.remove(at);
+                    }
                     length => {
                         let pipe = self.pipes[at].0;
                         // Taking turns keeps a flood on one pipe from blocking the other.
@@ -130,8 +135,9 @@ impl Drop for Child {
         // While the child is not reaped, its group's id cannot have passed to another.
         if self.exited.is_none() {
             let group = rustix::process::Pid::from_child(&self.process);
+            // This fails only if the group is gone already.
             let _ = rustix::process::kill_process_group(group, rustix::process::Signal::KILL);
-            let _ = self.process.wait();
+            log::failure("waiting for a child", self.process.wait());
         }
     }
 }
@@ -163,6 +169,7 @@ pub fn capture(command: &mut Command, input: &[u8], timeout: Duration, max_bytes
     if captured.out.len() <= max_bytes {
         // Asked politely, git removes its lock files.
         let group = rustix::process::Pid::from_child(&child.process);
+        // This fails only if the group is gone already.
         let _ = rustix::process::kill_process_group(group, rustix::process::Signal::TERM);
         child.next(Duration::from_secs(1))?;
     }

@@ -11,7 +11,7 @@ use std::{
 
 use sysinfo::{Pid, Process, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, Signal, System, UpdateKind};
 
-use crate::base::Result;
+use crate::base::{Result, log};
 
 pub const RUN_ID_VARIABLE: &str = "OFFPEAK_RUN";
 
@@ -56,8 +56,9 @@ impl Family {
         });
         let ours: Vec<_> = ours.collect();
         self.known = ours.iter().map(|process| (process.pid(), process.start_time())).collect();
-        ours.iter()
-            .for_each(|process| each(process, process.parent().is_some_and(|parent| self.known.contains_key(&parent))));
+        for process in ours.iter() {
+            each(process, process.parent().is_some_and(|parent| self.known.contains_key(&parent)));
+        }
         self.known.keys().map(|pid| pid.as_u32()).collect()
     }
 
@@ -135,6 +136,6 @@ impl Reaper {
 
 impl Drop for Reaper {
     fn drop(&mut self) {
-        let _ = self.0.wait();
+        log::failure("waiting for the reaper", self.0.wait());
     }
 }

@@ -13,6 +13,7 @@ use axum::{
 };
 use serde::Serialize;
 use serde_json::json;
+use tokio::sync::mpsc::{self, error::SendError};
 
 use self::throttle::ClaimThrottle;
 use crate::{
@@ -247,45 +248,68 @@ impl Door {
         let states: Vec<_> =
             LISTED.into_iter().filter(|state| wanted.is_none_or(|wanted| status_name(*state) == wanted)).collect();
         let agent = params.get("agent").map(str::to_owned);
-        let (mut skip, mut left) =
+        let (skip, left) =
             (params.number("offset")?.unwrap_or(0.0) as usize, params.number("limit")?.unwrap_or(f64::MAX) as usize);
         let checked = scope.clone();
         blocking(&self.context, move |context| workers::tally(context, &checked)).await?;
 
-        let (pages, stream) = tokio::sync::mpsc::channel::<Result<Vec<u8>>>(2);
-        let context = self.context.clone();
-        tokio::spawn(async move {
-            let (mut after, mut separator) = (TaskId(0), b'[');
-            // Without a filter of ours, the store can do the skipping.
-            let mut offset = if agent.is_none() { std::mem::take(&mut skip) as i64 } else { 0 };
-            while left > 0 {
-                let (scope, states, offset) = (scope.clone(), states.clone(), std::mem::take(&mut offset));
-                let size = if agent.is_none() { left.min(STREAMED_PAGE as usize) as i64 } else { STREAMED_PAGE };
-                let tasks = match blocking(&context, move |context| {
-                    workers::list(context, &scope, &states, after, offset, size)
-                })
-                .await
-                {
-                    Ok(tasks) => tasks,
-                    Err(error) => return drop(pages.send(Err(error)).await),
-                };
-                let mut page = Vec::new();
-                for task in tasks.iter().filter(|task| agent.is_none() || task.holder() == agent.as_deref()) {
-                    if skip > 0 {
-                        skip -= 1;
-                    } else if left > 0 {
-                        left -= 1;
-                        page.push(std::mem::replace(&mut separator, b','));
-                        let _ = serde_json::to_writer(&mut page, &shape(task, &context));
-                    }
-                }
-                match (pages.send(Ok(page)).await, tasks.last()) {
-                    (Ok(()), Some(last)) if tasks.len() as i64 == size => after = last.id,
-                    _ => break,
-                }
-            }
-            let _ = pages.send(Ok(if separator == b'[' { b"[]".to_vec() } else { b"]".to_vec() })).await;
-        });
+        let (pages, stream) = mpsc::channel(2);
+        let listing = Listing { context: self.context.clone(), scope, states, agent, skip, left };
+        // It ends early if the caller hangs up.
+        tokio::spawn(listing.send_to(pages));
         Ok(([(header::CONTENT_TYPE, "application/json")], crate::http::streamed(stream)).into_response())
+    }
+}
+
+/// What is left of a list that is being streamed.
+struct Listing {
+    context: Arc<Context>,
+    scope: Scope,
+    states: Vec<TaskState>,
+    agent: Option<String>,
+    skip: usize,
+    left: usize,
+}
+
+impl Listing {
+    async fn send_to(mut self, pages: mpsc::Sender<Result<Vec<u8>>>) -> Result<(), SendError<Result<Vec<u8>>>> {
+        let mut after = TaskId(0);
+        let mut separator = b'[';
+        while self.left > 0 {
+            // Without a filter of ours, the store can do the skipping.
+            let (offset, size) = match self.agent {
+                None => (std::mem::take(&mut self.skip) as i64, self.left.min(STREAMED_PAGE as usize) as i64),
+                Some(_) => (0, STREAMED_PAGE),
+            };
+            let (scope, states) = (self.scope.clone(), self.states.clone());
+            let tasks = match blocking(&self.context, move |context| {
+                workers::list(context, &scope, &states, after, offset, size)
+            })
+            .await
+            {
+                Ok(tasks) => tasks,
+                Err(error) => return pages.send(Err(error)).await,
+            };
+            pages.send(self.page(&tasks, &mut separator)).await?;
+            match tasks.last() {
+                Some(last) if tasks.len() as i64 == size => after = last.id,
+                _ => break,
+            }
+        }
+        pages.send(Ok(if separator == b'[' { b"[]".to_vec() } else { b"]".to_vec() })).await
+    }
+
+    fn page(&mut self, tasks: &[Task], separator: &mut u8) -> Result<Vec<u8>> {
+        let mut page = Vec::new();
+        for task in tasks.iter().filter(|task| self.agent.is_none() || task.holder() == self.agent.as_deref()) {
+            if self.skip > 0 {
+                self.skip -= 1;
+            } else if self.left > 0 {
+                self.left -= 1;
+                page.push(std::mem::replace(separator, b','));
+                serde_json::to_writer(&mut page, &shape(task, &self.context))?;
+            }
+        }
+        Ok(page)
     }
 }

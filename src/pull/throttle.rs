@@ -4,7 +4,7 @@
 use std::{sync::Mutex, time::Duration};
 
 use tokio::{
-    sync::{Mutex as Line, watch},
+    sync::{Mutex as AsyncMutex, watch},
     time::{Instant, timeout_at},
 };
 
@@ -20,7 +20,7 @@ pub struct ClaimThrottle {
     last_loss: Mutex<Option<Instant>>,
     claims: watch::Sender<()>,
     /// When the last caller passed, and the claims that have come since.
-    last_pass: Line<Option<(Instant, watch::Receiver<()>)>>,
+    last_pass: AsyncMutex<Option<(Instant, watch::Receiver<()>)>>,
 }
 
 impl ClaimThrottle {
@@ -28,6 +28,7 @@ impl ClaimThrottle {
         let mut last_pass = self.last_pass.lock().await;
         if lock(&self.last_loss).is_some_and(|loss| loss.elapsed() < CROWDED_FOR) {
             if let Some((passed, claims)) = last_pass.as_mut() {
+                // A claim and the timeout both end the wait.
                 let _ = timeout_at(*passed + PATIENCE, claims.changed()).await;
             }
             *last_pass = Some((Instant::now(), self.claims.subscribe()));

@@ -124,7 +124,10 @@ pub fn save_work(
 pub fn append_log(context: &Context, id: TaskId, run_id: &str, chunks: &[&str]) -> Result<()> {
     context.store.write(|tx| {
         tx.task(id)?.expect_lease(run_id)?;
-        chunks.iter().try_for_each(|chunk| tx.append_log(id, chunk))
+        for chunk in chunks.iter() {
+            tx.append_log(id, chunk)?;
+        }
+        Ok(())
     })
 }
 

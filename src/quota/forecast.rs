@@ -55,7 +55,9 @@ impl Rhythm {
     }
 
     pub fn rescale(&mut self, factor: f64) {
-        self.0.as_flattened_mut().iter_mut().for_each(|tally| tally.points *= factor);
+        for tally in self.0.as_flattened_mut().iter_mut() {
+            tally.points *= factor;
+        }
     }
 
     fn each_hour(&mut self, mut from: i64, to: i64, mut visit: impl FnMut(&mut Tally, i64)) {
@@ -73,14 +75,18 @@ impl Rhythm {
         let mut weekend = [0; WEEK_HOURS];
         for day in WEEKEND {
             let midnight = (day * 24 - utc_offset / HOUR).rem_euclid(WEEK_HOURS as i64) as usize;
-            (midnight..midnight + 24).for_each(|hour| weekend[hour % WEEK_HOURS] = 1);
+            for hour in midnight..midnight + 24 {
+                weekend[hour % WEEK_HOURS] = 1;
+            }
         }
         let mut like_days = [[Tally::default(); 2]; 24];
         for (hour, &tally) in tallies.iter().enumerate() {
             like_days[hour % 24][weekend[hour]].add(tally);
         }
         let mut all = Tally::default();
-        like_days.as_flattened().iter().for_each(|&tally| all.add(tally));
+        for &tally in like_days.as_flattened().iter() {
+            all.add(tally);
+        }
         let any_hour = all.rate(guess / WEEK_HOURS as f64, GUESS_HOURS);
         let like_days = like_days.map(|kinds| {
             let mut any_day = kinds[0];

@@ -151,7 +151,10 @@ impl Gate<'_> {
     }
 
     fn pacer(&self) -> Option<Pacer<'_>> {
-        self.usable_reading().filter(|_| self.limits.pacing).map(|reading| Pacer::new(self, reading))
+        if !self.limits.pacing {
+            return None;
+        }
+        self.usable_reading().map(|reading| Pacer::new(self, reading))
     }
 
     fn is_recent(&self, reading: &Reading) -> bool {
@@ -174,7 +177,7 @@ impl Gate<'_> {
         (window.used >= cap && self.still_holds(window)).then(|| Wait {
             why: why(window.used),
             // No reset gets below a cap of zero.
-            until: window.resets_at.filter(|_| cap > 0.0),
+            until: if cap > 0.0 { window.resets_at } else { None },
         })
     }
 

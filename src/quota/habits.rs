@@ -71,13 +71,16 @@ impl Habits {
         }
         if step.new_session {
             self.sitting.add(self.session_person.powi(2), self.session_person, SITTING_POINTS_KEPT);
-            (self.session_person, self.session_queue) = (0.0, 0.0);
+            self.session_person = 0.0;
+            self.session_queue = 0.0;
         }
         if step.new_week {
             self.last_week = self.week.take().and_then(|week| week.summary(at));
         }
         let queue = step.queue.map_or(0.0, |run| run.points);
-        step.person.iter().for_each(|&used| self.record_person(used, sample.reading.five_hour.used));
+        for &used in &step.person {
+            self.record_person(used, sample.reading.five_hour.used);
+        }
         if let Some(run) = step.queue {
             self.session_queue += queue;
             self.queue_pace.add(queue, run.minutes().min((queue + 1.0) * SLOWEST_POINT), RUN_MINUTES_KEPT);

@@ -132,7 +132,8 @@ impl Meter {
         let mut step = Interval { tasks_finished, new_session, new_week, ..Interval::default() };
         if now.at < before.at {
             // The clock was set back, so there is no telling when anything happened.
-            (self.last, self.unbilled) = (Some(sample), None);
+            self.last = Some(sample);
+            self.unbilled = None;
             return step;
         }
 
@@ -158,7 +159,8 @@ impl Meter {
         let dollars = (sample.queue_dollars - last.queue_dollars).max(0.0);
         if sample.running {
             let run = self.unbilled.get_or_insert(Use { from, to, points: 0.0 });
-            (run.to, run.points) = (to, run.points + earlier.points + in_session.points);
+            run.to = to;
+            run.points = run.points + earlier.points + in_session.points;
         } else {
             step.person.extend([earlier, in_session].into_iter().filter(|used| used.points > 0.0));
         }
@@ -177,7 +179,10 @@ impl Meter {
             step.rescale = self.quote(run.points, dollars);
         }
         // With no price yet, or from a run that died without reporting its cost, it is all the queue's.
-        let cost = self.points_per_dollar().filter(|_| dollars > 0.0).map_or(run.points, |price| price * dollars);
+        let cost = match self.points_per_dollar() {
+            Some(price) if dollars > 0.0 => price * dollars,
+            _ => run.points,
+        };
         self.unexplained = (self.unexplained + run.points - cost * (1.0 + PRICE_ERROR)).max(-ROUNDING / 2.0);
         let person = if self.unexplained > ROUNDING { self.unexplained.min(run.points) } else { 0.0 };
         if person > 0.0 {

@@ -46,7 +46,8 @@ impl WeekLog {
         // The split is an estimate that later readings correct. Trust the later one, so that neither line falls.
         for index in (1..points.len()).rev() {
             let (later, point) = (points[index], &mut points[index - 1]);
-            (point.person, point.queue) = (point.person.min(later.person), point.queue.min(later.queue));
+            point.person = point.person.min(later.person);
+            point.queue = point.queue.min(later.queue);
         }
         points
     }

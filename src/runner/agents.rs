@@ -20,7 +20,7 @@ use crate::{
         Candidate, Commits, Event, Outcome, brief,
         evidence::{Denial, DenialKind, Finding},
     },
-    view,
+    view, workspace,
 };
 
 const MAX_LISTED: usize = 50;
@@ -51,15 +51,13 @@ impl Run<'_> {
 
         let (rules, mcp) = (brief::house_rules(job), step.settings.folder(step.place).mcp);
         let shell_file = workspace.shell_file();
-        agent::claude::write_shell_file(
-            &shell_file,
-            &crate::workspace::environment(step.place, workspace.root(), &workspace.scratch()),
-        )?;
+        let variables = workspace::environment(step.place, workspace.root(), &workspace.scratch());
         let role = Role::Author {
             session: progress.conversation.session.as_deref(),
             rules: &rules,
             access: &step.access,
             mcp,
+            variables: &variables,
             shell_file: &shell_file,
         };
         let report = self.converse(step, role, &brief::next_message(task, job));

@@ -1,7 +1,7 @@
-//! The runner: takes one task at a time along its way. The daemon has one, and so does a manual `offpeak run`.
+//! The runner: takes one task at a time through its steps. The daemon has one, and so does a manual `offpeak run`.
 //!
 //! Whoever runs a task holds this machine's runner lock. So a task that is marked as running here while that lock
-//! is free has been abandoned, and the next to take the lock puts it in order.
+//! is free has been abandoned, and the next to take the lock recovers it.
 
 mod agents;
 mod commands;
@@ -44,7 +44,7 @@ pub struct Runner {
     context: Arc<Context>,
     /// Set to make a run pause and the loops end.
     stop: Arc<AtomicBool>,
-    /// The run id of the run under way.
+    /// The id of the run under way.
     current: Arc<Mutex<Option<String>>>,
     /// Set once that run's processes have been ended for want of the database.
     cut_off: Arc<AtomicBool>,
@@ -193,9 +193,12 @@ impl Runner {
     }
 }
 
-/// Puts in order what a dead process left, unless a live one is running a task.
+/// Recovers what a dead process left, unless a live one is running a task.
 pub fn recover(context: &Context) -> Result<()> {
-    context.home.try_lock(RUNNER_LOCK)?.map_or(Ok(()), |_lock| recover_abandoned(context).map(drop))
+    if let Some(_lock) = context.home.try_lock(RUNNER_LOCK)? {
+        recover_abandoned(context)?;
+    }
+    Ok(())
 }
 
 /// Ends the survivors of abandoned runs, saves their work and requeues them. Returns whether there were any.

@@ -1,4 +1,4 @@
-//! The daemon: one HTTP server for the page, the API, the pull API and MCP, with the runner and its chores beside it.
+//! The daemon: one HTTP server for the page, the API, the pull API and MCP, with the runner and maintenance beside it.
 
 mod guard;
 mod peer;
@@ -133,9 +133,10 @@ fn allow_many_files() {
     let (Rlimit { current, maximum }, wanted) =
         (rustix::process::getrlimit(Resource::Nofile), 4 * limits::CONNECTIONS as u64);
     if current.is_some_and(|current| current < wanted) {
-        let _ = rustix::process::setrlimit(
+        let raised = rustix::process::setrlimit(
             Resource::Nofile,
             Rlimit { current: Some(maximum.map_or(wanted, |most| most.min(wanted))), maximum },
         );
+        log::failure("raising the limit on open files", raised.map_err(io::Error::from));
     }
 }

@@ -11,7 +11,7 @@ use std::{
 use axum::{extract::connect_info::Connected, serve::IncomingStream};
 use tokio::net::TcpListener;
 
-use crate::process::shell::untrusted_processes;
+use crate::{base::log, process::shell::untrusted_processes};
 
 static OPEN: AtomicUsize = AtomicUsize::new(0);
 
@@ -28,7 +28,7 @@ struct Connection {
 
 impl Connected<IncomingStream<'_, TcpListener>> for Peer {
     fn connect_info(stream: IncomingStream<'_, TcpListener>) -> Self {
-        let _ = stream.io().set_nodelay(true);
+        log::failure("setting up a connection", stream.io().set_nodelay(true));
         let plain = |address: SocketAddr| SocketAddr::new(address.ip().to_canonical(), address.port());
         let (remote, local) = (plain(*stream.remote_addr()), stream.io().local_addr().ok().map(plain));
         Self(Arc::new(Connection {
@@ -59,7 +59,7 @@ impl Peer {
     /// A check runs as that user too, and is an agent's code, so it does not count.
     pub fn is_same_user(&self) -> bool {
         let Connection { remote, local, is_same_user, .. } = &*self.0;
-        let owner = || owner(*remote, local.filter(|_| remote.ip().is_loopback())?, &untrusted_processes());
+        let owner = || if remote.ip().is_loopback() { owner(*remote, (*local)?, &untrusted_processes()) } else { None };
         *is_same_user.get_or_init(|| owner() == Some(rustix::process::geteuid().as_raw()))
     }
 }

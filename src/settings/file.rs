@@ -169,8 +169,12 @@ pub fn write(home: &Home, changes: &[(Vec<String>, Option<Value>)]) -> Result<()
                 *value.decor_mut() = old.decor().clone();
                 *old = value;
             }
-            (Some(value), None) => drop(table.insert(&leaf, Item::Value(value))),
-            (None, _) => drop(table.remove(&leaf)),
+            (Some(value), None) => {
+                table.insert(&leaf, Item::Value(value));
+            }
+            (None, _) => {
+                table.remove(&leaf);
+            }
         }
     }
     replace_file(&home.settings_file, document.to_string().as_bytes())

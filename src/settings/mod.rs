@@ -247,9 +247,13 @@ impl Settings {
         let at = |dir: &Path| self.folders.get(dir).cloned();
         let blank = || Folder::deserialize(file::defaults("folders")).expect("every folder key has a default");
         let mut folder = at(&place.dir()).unwrap_or_else(blank);
-        if let Some(root) = at(&place.root).filter(|_| place.dir() != place.root) {
-            (folder.mcp, folder.confine) = (folder.mcp || root.mcp, folder.confine && root.confine);
-            (folder.suite, folder.name) = (root.suite, root.name);
+        if place.dir() != place.root
+            && let Some(root) = at(&place.root)
+        {
+            folder.mcp = folder.mcp || root.mcp;
+            folder.confine = folder.confine && root.confine;
+            folder.suite = root.suite;
+            folder.name = root.name;
             folder.allow_paths.extend(root.allow_paths);
             folder.allow_hosts.extend(root.allow_hosts);
         }

@@ -53,8 +53,8 @@ impl Postgres {
         runtime.spawn(async move {
             let mut messages = futures_util::stream::poll_fn(|context| connection.poll_message(context));
             while let Some(Ok(message)) = messages.next().await {
-                if matches!(message, AsyncMessage::Notification(_)) {
-                    let _ = notify.send(());
+                if matches!(message, AsyncMessage::Notification(_)) && notify.send(()).is_err() {
+                    break;
                 }
             }
         });
@@ -166,14 +166,15 @@ impl Connection for Postgres {
     fn query(&mut self, sql: &str, params: &[Value], each: &mut dyn FnMut(Row) -> Result<()>) -> Result<()> {
         let statement = self.statement(sql)?;
         let rows: Vec<_> = self.wait(async |client| client.query_raw(&statement, params).await?.try_collect().await)?;
-        rows.iter().try_for_each(|row| {
+        for row in rows.iter() {
             let values = row.columns().iter().enumerate().map(|(at, column)| match *column.type_() {
                 Type::INT8 => row.get::<_, Option<i64>>(at).into(),
                 Type::FLOAT8 => row.get::<_, Option<f64>>(at).into(),
                 _ => row.get::<_, Option<&str>>(at).into(),
             });
-            each(Row(&values.collect::<Vec<_>>()))
-        })
+            each(Row(&values.collect::<Vec<_>>()))?;
+        }
+        Ok(())
     }
 
     fn begin_write(&mut self) -> Result<Time> {

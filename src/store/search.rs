@@ -29,7 +29,9 @@ fn grams(text: &str, each: &mut impl FnMut(&str)) {
             let rest = &word[start..];
             let mut ends = rest.char_indices().map(|(at, c)| at + c.len_utf8());
             let pair = ends.nth(1).map(|end| &rest[..end]).filter(|pair| !pair.is_ascii());
-            pair.or(rest.get(..3).filter(|triple| triple.is_ascii())).into_iter().for_each(&mut *each);
+            if let Some(gram) = pair.or(rest.get(..3).filter(|triple| triple.is_ascii())) {
+                each(gram);
+            }
         }
     }
 }
@@ -37,7 +39,9 @@ fn grams(text: &str, each: &mut impl FnMut(&str)) {
 impl Tx<'_> {
     fn index(&mut self, id: i64, title: &str, prompt: &str) -> Result<()> {
         let mut text = String::with_capacity(4 * (title.len() + prompt.len()));
-        [title, prompt].iter().for_each(|part| grams(part, &mut |gram| text.extend([gram, " "])));
+        for part in [title, prompt].iter() {
+            grams(part, &mut |gram| text.extend([gram, " "]));
+        }
         self.execute("INSERT OR REPLACE INTO grams (rowid, text) VALUES (?1, ?2)", params![id, text])
     }
 
@@ -67,8 +71,13 @@ impl Tx<'_> {
         let batch = self.all(sql, params![indexed, BATCH], |row| {
             Ok((row.int(0), row.text(1).to_owned(), row.text(2).to_owned()))
         })?;
-        batch.iter().try_for_each(|(id, title, prompt)| self.index(*id, title, prompt))?;
-        batch.last().map_or(Ok(()), |(last, ..)| self.put("", &Indexed(*last)))
+        for (id, title, prompt) in batch.iter() {
+            self.index(*id, title, prompt)?;
+        }
+        if let Some((last, ..)) = batch.last() {
+            self.put("", &Indexed(*last))?;
+        }
+        Ok(())
     }
 
     /// As a JSON array, the only tasks that can contain the words of `search`, if they are few.

@@ -156,9 +156,10 @@ impl Tx<'_> {
     /// Comes before every read of the tallies, and before the commit.
     pub(super) fn write_tallies(&mut self) -> Result<()> {
         let sql = "INSERT INTO tallies VALUES (?1, ?2, ?3, ?4) ON CONFLICT (lane, project, state) DO UPDATE SET n = tallies.n + ?4";
-        std::mem::take(&mut self.uncounted).into_iter().try_for_each(|((lane, project, state), by)| {
-            self.db.execute(sql, params![lane.0, project.0, state.as_str(), by])
-        })
+        for ((lane, project, state), by) in std::mem::take(&mut self.uncounted) {
+            self.db.execute(sql, params![lane.0, project.0, state.as_str(), by])?;
+        }
+        Ok(())
     }
 
     fn tally_where(&mut self, condition: &str, params: &[Value]) -> Result<Tally> {

@@ -30,7 +30,7 @@ pub fn read(text: &str) -> Option<List> {
         if items.len() > IMPORT_ITEMS {
             return None;
         }
-        match (line, items.last_mut().filter(|_| open)) {
+        match (line, if open { items.last_mut() } else { None }) {
             (Line::Heading, _) => open = false,
             (Line::Code(code), Some((_, prompt))) => *prompt += &format!("\n{code}"),
             (Line::Text(text), Some((_, prompt))) if indent(text) > margin + 1 => {

@@ -107,7 +107,7 @@ pub fn notices(context: &Context, after: Option<i64>) -> Result<(Vec<TitledEntry
     context.store.read(|tx| {
         let last = tx.last_event()?;
         let entries = tx.notable_after(after.unwrap_or(last), BATCH as i64)?;
-        let resume = entries.last().filter(|_| entries.len() == BATCH).map_or(last, |entry| entry.id);
+        let resume = entries.get(BATCH - 1).map_or(last, |entry| entry.id);
         let titled = entries.into_iter().map(|entry| {
             let title = entry.task.map(|id| tx.find(id)).transpose()?.flatten().map(|task| task.title);
             Ok((entry, title))

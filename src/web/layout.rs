@@ -90,7 +90,7 @@ pub fn failure(lang: Lang, error: &Error) -> Markup {
         section.card.lone {
             h1 { (error.message.get(lang)) }
             // That hint names a command; here the link below does its job.
-            @if let Some(hint) = error.hint.as_ref().filter(|_| error.code != Code::NoTask) { p { (hint.get(lang)) } }
+            @if let (Some(hint), false) = (&error.hint, error.code == Code::NoTask) { p { (hint.get(lang)) } }
             p { a href="/" { (lang.pick("Back to the queue", "キューに戻る")) } }
         }
     };

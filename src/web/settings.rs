@@ -39,10 +39,10 @@ pub fn page(cx: &Cx) -> Result<Markup> {
     let mut folders = folders::recent(cx.context)?;
     folders.truncate(FOLDERS);
     folders.extend(settings.folders.keys().filter(|dir| !folders.contains(dir)).cloned().collect::<Vec<_>>());
-    let asked = folders::info(cx.context, Some(cx.param("dir")))
-        .ok()
-        .map(|info| info.dir)
-        .filter(|_| !cx.param("dir").is_empty());
+    let asked = match cx.param("dir") {
+        "" => None,
+        dir => folders::info(cx.context, Some(dir)).ok().map(|info| info.dir),
+    };
     folders.extend(asked.clone().filter(|dir| !folders.contains(dir)));
     folders.sort();
     let content = html! {

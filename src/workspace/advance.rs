@@ -30,7 +30,7 @@ use super::{
     swap::{Replacement, Stamp, Swap},
 };
 use crate::{
-    base::{Code, Error, Kind, Result, Text},
+    base::{Code, Error, Kind, Result, Text, log},
     process::{Captured, spawn_helper},
     say,
     settings::Home,
@@ -117,7 +117,10 @@ impl Advance {
         let update = Update::prepare(&repo.git, self)?;
         self.expect_holder(repo, None)?;
         update.commit()?;
-        locked.iter().try_for_each(|checkout| remove(&checkout.index_lock()))
+        for checkout in locked.iter() {
+            remove(&checkout.index_lock())?;
+        }
+        Ok(())
     }
 
     fn with_files(&self, repo: &Repo, checkout: &Checkout) -> Result<()> {
@@ -233,7 +236,10 @@ impl Advance {
         } else {
             swap.roll_back()?;
         }
-        [next.with_extension("lock"), next, checkout.index_lock()].iter().try_for_each(|file| remove(file))
+        for file in [next.with_extension("lock"), next, checkout.index_lock()].iter() {
+            remove(file)?;
+        }
+        Ok(())
     }
 
     /// Takes git's lock on the index. Its content shows whose it is.
@@ -309,6 +315,6 @@ impl Update {
 impl Drop for Update {
     fn drop(&mut self) {
         // Waiting closes its input, upon which git drops the transaction and its locks.
-        let _ = self.git.wait();
+        log::failure("waiting for git", self.git.wait());
     }
 }

@@ -22,7 +22,10 @@ impl Workspace {
             ("core.splitIndex", "false"),
             ("lfs.storage", &format!("{common}/lfs")),
         ];
-        fixed.iter().try_for_each(|(key, value)| vault.run(&["config", key, value]).map(drop))
+        for (key, value) in fixed.iter() {
+            vault.run(&["config", key, value])?;
+        }
+        Ok(())
     }
 
     /// Brings a commit of the person's repository into the vault.

@@ -185,7 +185,7 @@ impl Workspace {
             .iter()
             .map(|path| Replacement {
                 path: path.clone(),
-                old: stamps[path].filter(|_| is_inside(self.root(), path)),
+                old: if is_inside(self.root(), path) { stamps[path] } else { None },
                 is_removal: created.contains(path),
             })
             .collect();

@@ -40,7 +40,7 @@ pub use self::{
     tidy::{Needs, tidy},
 };
 use crate::{
-    base::{Cause, Code, Error, Result, digest},
+    base::{Cause, Code, Error, Result, digest, log},
     say,
     settings::Home,
     task::{Destination, Job, Place, TaskId},
@@ -106,7 +106,7 @@ impl Workspace {
         let names_lock =
             request.to_lowercase().split(|c: char| !c.is_ascii_alphabetic()).any(|word| word.starts_with("lock"));
         let may_want_lock = self.in_place || names_lock || request.contains("ロック");
-        let locks = LOCK_FILES.into_iter().filter(|_| !may_want_lock);
+        let locks = if may_want_lock { &[][..] } else { &LOCK_FILES }.iter().copied();
         let generated: String = locks.chain([("Cargo.toml", "target/")]).map(beside).collect();
         fs::create_dir_all(self.vault().join("info"))?;
         fs::write(self.vault().join("info/exclude"), format!("{ALWAYS_IGNORED}{generated}{own}"))?;
@@ -194,7 +194,10 @@ impl Workspace {
     /// Records what a command did to tracked files, as a change on `base`. `None` if it left them alone.
     pub fn save_tracked(&self, base: &str) -> Result<Option<String>> {
         let paths = self.git.paths(&["ls-files", "-z", "--modified"])?;
-        (!paths.is_empty()).then(|| self.commit_on(base, &self.stage(paths)?)).transpose()
+        if paths.is_empty() {
+            return Ok(None);
+        }
+        self.commit_on(base, &self.stage(paths)?).map(Some)
     }
 
     /// Brings the vault's index up to date for `paths`, and returns its tree.
@@ -267,7 +270,8 @@ fn remove(path: &Path) -> Result<()> {
     fs::remove_dir_all(path).or_else(|_| {
         // Some tools, Go among them, leave read-only folders.
         for folder in walkdir::WalkDir::new(path).into_iter().flatten().filter(|entry| entry.file_type().is_dir()) {
-            let _ = fs::set_permissions(folder.path(), std::os::unix::fs::PermissionsExt::from_mode(0o700));
+            let opened = fs::set_permissions(folder.path(), std::os::unix::fs::PermissionsExt::from_mode(0o700));
+            log::failure("opening a read-only folder", opened);
         }
         fs::remove_dir_all(path).map_err(Error::at(path))
     })

@@ -275,10 +275,13 @@ impl Workspace {
         }
         let succeeded = set_up()?;
         if !command.is_empty() {
-            (!keep_edits).then(|| self.git.run(&["checkout-index", "-a", "-f", "-u"])).transpose()?;
+            if !keep_edits {
+                self.git.run(&["checkout-index", "-a", "-f", "-u"])?;
+            }
             self.git.run(&["clean", "-ffdq"])?;
         }
-        (ledger.sealed, ledger.set_up_for) = (self.fingerprints(&ledger)?, key.filter(|_| succeeded));
+        ledger.sealed = self.fingerprints(&ledger)?;
+        ledger.set_up_for = if succeeded { key } else { None };
         self.store_ledger(&ledger)
     }
 

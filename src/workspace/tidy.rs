@@ -45,7 +45,9 @@ pub fn tidy(home: &Home, idle: Duration, needs: &dyn Fn(TaskId) -> Result<Needs>
             } else {
                 [COPY, "tmp", "provided.json", "vault.git/index"].map(|name| base.join(name)).to_vec()
             };
-            doomed.iter().try_for_each(|path| remove(path))?;
+            for path in doomed.iter() {
+                remove(path)?;
+            }
         } else if dropped > 0 {
             vault.run(&["-c", "gc.auto=2000", "-c", "gc.autoDetach=false", "gc", "--auto", "-q"])?;
         }

@@ -89,7 +89,9 @@ test("with extra usage on, a task stops at the margin of its model's window", as
   assert.equal((await world.task('run', id)).state, 'queued');
   await world.expect(await world.task('run', id), 'queued', 'would_pay');
   claudeSettings(world, { model: 'fable' });
-  await world.expect(await world.task('run', await add()), 'queued', 'would_pay');
+  const byDefault = await world.task('run', await add());
+  assert.equal(byDefault.state, 'queued');
+  assert.match(await world.ok('log', byDefault.id), /paid extra usage/);
   assert.equal(mock.requests.length, 1);
 });
 

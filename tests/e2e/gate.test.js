@@ -15,7 +15,7 @@ async function queued(t, files = {}, settings = {}) {
 const EDIT = bash('echo hello > a.txt');
 const waitsFor = (code) => (task) => task.state === 'queued' && task.reason_code === code;
 
-// Usage is read at most once a minute, and silence is counted in minutes, so these wait side by side.
+// Usage is read at most once a minute, and silence is counted in minutes, so these move offpeak's clock.
 describe('over a minute', { concurrency: true }, () => {
   test('held over the cap, then started under it', async (t) => {
     const { world, mock, id } = await queued(t);
@@ -29,7 +29,8 @@ describe('over a minute', { concurrency: true }, () => {
     assert.deepEqual(mock.requests, []);
 
     [mock.usage.five_hour, mock.resets.five_hour] = [1, now() + 5 * 3600];
-    const done = await world.reaches(id, 'done', 180);
+    world.skipAhead(120);
+    const done = await world.reaches(id, 'done');
     assert.ok(Date.parse(done.started_at) >= reset * 1000);
     assert.ok(mock.probes <= 3, `${mock.probes} probes`);
   });
@@ -46,7 +47,8 @@ describe('over a minute', { concurrency: true }, () => {
     assert.match(await world.ok('diff', id), /before-the-limit/);
 
     [mock.usage, mock.resets.five_hour] = [{ five_hour: 1, seven_day: 20 }, now() + 5 * 3600];
-    assert.equal((await world.reaches(id, 'done', 180)).fixes, 0);
+    world.skipAhead(120);
+    assert.equal((await world.reaches(id, 'done')).fixes, 0);
     assert.match(mock.of('author')[2].text, /before-the-limit[^]*You were interrupted/);
     assert.equal(read(app, 'half.txt'), 'before-the-limit\n');
   });
@@ -56,7 +58,9 @@ describe('over a minute', { concurrency: true }, () => {
     let speak;
     mock.turns = [{ ...EDIT, wait: new Promise((resolve) => (speak = resolve)) }, say('Done.')];
     await world.serve();
-    await world.reaches(id, (task) => task.state === 'running' && task.reason_code === 'silent', 180);
+    await until('the agent to ask the model', () => mock.of('author').length === 1);
+    world.skipAhead(120);
+    await world.reaches(id, (task) => task.state === 'running' && task.reason_code === 'silent');
     speak();
     await world.reaches(id, 'done');
   });

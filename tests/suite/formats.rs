@@ -47,12 +47,12 @@ fn the_store_and_the_export_of_every_release_open_whole() {
 }
 
 #[test]
-#[ignore = "writes the files for the test above; run it once for each release"]
-fn keep_this_release_s_store() {
+#[ignore = "writes the files for the test above; run it once for each format"]
+fn keep_this_format_s_store() {
     let (lived_in, kept) = (World::on_sqlite(), World::on_sqlite());
     lived_in.fill();
     let export = lived_in.contents().to_string().replace(lived_in.home.to_str().unwrap(), "/home/someone");
-    let file = kept_stores().join(concat!(env!("CARGO_PKG_VERSION"), ".db"));
+    let file = kept_stores().join(format!("format-{}.db", lived_in.database.number("PRAGMA user_version")));
     kept.write("export.json", &export);
     kept.ok(&["import", &kept.path("export.json")]);
     kept.database.execute(&format!("VACUUM INTO '{}'", file.display()));

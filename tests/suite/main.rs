@@ -15,6 +15,7 @@ mod in_place;
 mod interruptions;
 mod kept_work;
 mod landing;
+mod layout;
 mod listing;
 mod machines;
 mod noticing;

@@ -1,6 +1,6 @@
 //! A home that a released offpeak left with work in every state, which this one has to carry on.
 //!
-//! `tests/data/upgrade/make` tells how each task came to be. `OFFPEAK_BIN` shows that the release passes these too.
+//! `tests/data/upgrade/make` tells how each task came to be.
 
 use serde_json::{Value, json};
 
@@ -26,8 +26,6 @@ const KILLED: &str = "task-16";
 #[test]
 fn every_task_shows_its_state_reason_and_branch() {
     let world = World::left_by_format_1();
-    // A shared queue knows that no daemon serves it; a file shows a run, and a reading that is an hour old.
-    let first_in_line = if world.database.url().is_some() { "no_daemon" } else { "usage_stale" };
     let mut expected = vec![
         json!([CLAIMED, "Claimed", "running", null, null]),
         json!([FINISHED, "Finished", "done", null, null]),
@@ -40,7 +38,7 @@ fn every_task_shows_its_state_reason_and_branch() {
         json!([CANCELLED, "Never mind", "cancelled", "cancelled", "main"]),
         json!([HELD, "Parked", "held", "held", "main"]),
         json!([PROPOSED, "Proposed", "held", "proposed", "main"]),
-        json!([QUEUED, "Queued", "queued", first_in_line, "main"]),
+        json!([QUEUED, "Queued", "queued", "no_daemon", "main"]),
         json!([AFTER_ASKING, "看板を直す", "queued", "after", "main"]),
         json!([LANDED_ON_RELEASE, "Build", "done", null, "release"]),
         json!([KILLED, "Dig", "running", "interrupted", "main"]),
@@ -185,4 +183,28 @@ fn the_settings_still_hold() {
     assert_eq!(world.json(&["config", "get", "quota.weekly_cap"]), 70);
     assert_eq!(world.json(&["status"])["usage"]["weekly"]["cap"], 70.0);
     assert_eq!(world.json(&["add", "New"])["check"], "test -f README");
+}
+
+#[test]
+fn a_backup_from_before_the_migration_can_be_put_back() {
+    let world = World::left_by_format_1();
+    let migrated = world.contents();
+    if world.database.url().is_some() {
+        let manual = include_str!("../../docs/machines.md");
+        world.database.execute(manual.split("```sql").nth(1).unwrap().split("```").next().unwrap());
+    } else {
+        world.sh("cd ~/data/private; rm offpeak.db*; cp backups/before-format-2.db offpeak.db");
+    }
+    assert_eq!(world.database.number(r#"SELECT count(*) FROM tasks WHERE doc LIKE '%"state":"question"%'"#), 1);
+    assert_eq!(world.contents(), migrated);
+}
+
+#[test]
+fn a_migration_that_fails_changes_nothing() {
+    let world = World::left_by_format_1();
+    world.database.execute(r#"UPDATE tasks SET doc = replace(doc, '"branch":', '"brunch":') WHERE id = 12"#);
+    assert_eq!(world.refused(&["list"])["code"], "store_damaged");
+    world.database.execute(r#"UPDATE tasks SET doc = replace(doc, '"brunch":', '"branch":')"#);
+    assert_eq!(world.show(QUEUED)["branch"], "main");
+    assert_eq!(world.show(ASKING)["state"], "question");
 }

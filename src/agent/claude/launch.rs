@@ -70,7 +70,8 @@ impl Claude<'_> {
         let mut overrides = self.overrides();
         command.args(STREAMING).args(model.map(|model| format!("--model={model}")));
         match role {
-            Role::Author { session, rules, access, mcp, shell_file } => {
+            Role::Author { session, rules, access, mcp, variables, shell_file } => {
+                write_shell_file(shell_file, variables)?;
                 command.env("CLAUDE_ENV_FILE", shell_file).args(session.map(|session| format!("--resume={session}")));
                 command.args([
                     "--tools",
@@ -121,7 +122,7 @@ impl Claude<'_> {
 
 /// Writes variables for the agent's shell alone. Claude Code itself must not get them: it runs outside the sandbox,
 /// and they put programs that the agent can edit on its PATH.
-pub fn write_shell_file(path: &Path, variables: &[(OsString, OsString)]) -> Result<()> {
+fn write_shell_file(path: &Path, variables: &[(OsString, OsString)]) -> Result<()> {
     let export = |(name, value): &(OsString, OsString)| {
         Some(format!("export {}={}\n", name.to_str()?, shlex::try_quote(value.to_str()?).ok()?))
     };

@@ -16,7 +16,6 @@ use std::{
 
 use serde_json::{Value, json};
 
-pub use self::launch::write_shell_file;
 use self::{
     events::{Answer, Event, Login, Question},
     launch::{PLAIN, STREAMING},

@@ -38,7 +38,9 @@ pub fn run(options: Serve, out: &mut Out) -> Result<()> {
     let dir = tempfile::Builder::new().prefix("offpeak-demo-").tempdir()?;
     let (shop, data) = (dir.path().join("corner-shop"), dir.path().join("home"));
     [&shop, &data].into_iter().try_for_each(fs::create_dir)?;
-    FILES.iter().try_for_each(|(name, content)| fs::write(shop.join(name), content))?;
+    for (name, content) in FILES.iter() {
+        fs::write(shop.join(name), content)?;
+    }
     let steps = [
         "init -q -b main",
         "config user.name Demo",
@@ -47,7 +49,9 @@ pub fn run(options: Serve, out: &mut Out) -> Result<()> {
         "add .",
         "commit -q -m Open",
     ];
-    steps.iter().try_for_each(|step| Git::at(&shop).run(&step.split(' ').collect::<Vec<_>>()).map(drop))?;
+    for step in steps.iter() {
+        Git::at(&shop).run(&step.split(' ').collect::<Vec<_>>())?;
+    }
 
     let script = data.join(Home::DEMO_MARK);
     fs::write(&script, SCRIPT)?;

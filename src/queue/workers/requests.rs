@@ -96,7 +96,10 @@ impl Scope {
     }
 
     fn expect_project(&self, tx: &mut Tx) -> Result<()> {
-        self.project.map_or(Ok(()), |project| tx.project(project).map(drop))
+        if let Some(project) = self.project {
+            tx.project(project)?;
+        }
+        Ok(())
     }
 
     fn next(&self, tx: &mut Tx) -> Result<Option<Task>> {

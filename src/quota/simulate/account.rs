@@ -32,10 +32,12 @@ impl Account {
     pub fn advance_to(&mut self, minute: u64) {
         self.now = self.start + minute as i64 * MINUTE;
         if minute.is_multiple_of(WEEK_MINUTES) {
-            (self.week_used, self.week_resets_at) = (0.0, self.now + WEEK);
+            self.week_used = 0.0;
+            self.week_resets_at = self.now + WEEK;
         }
         if self.session_resets_at.is_some_and(|reset| reset <= self.now) {
-            (self.session_used, self.session_resets_at) = (0.0, None);
+            self.session_used = 0.0;
+            self.session_resets_at = None;
         }
     }
 

@@ -73,7 +73,7 @@ pub fn replay_with(trace: &Trace, limits: &Limits, zone: &TimeZone, sight: Sight
         let runs = scheduler.decide(account.read(), task.is_some());
         let by_person = account.spend(demand);
         let mut by_queue = 0.0;
-        if let Some(&(_, points, minutes)) = task.filter(|_| runs) {
+        if runs && let Some(&(_, points, minutes)) = task {
             if to_do.is_none() {
                 starts.push(minute);
             }
@@ -83,7 +83,9 @@ pub fn replay_with(trace: &Trace, limits: &Limits, zone: &TimeZone, sight: Sight
             scheduler.worked(by_queue * trace.dollars_per_point, to_do.is_none());
         }
         if minute >= warm_up {
-            (wanted, person, queue) = (wanted + demand, person + by_person, queue + by_queue);
+            wanted += demand;
+            person += by_person;
+            queue += by_queue;
         }
     }
 

@@ -58,7 +58,8 @@ impl<'a> Scheduler<'a> {
         if self.sight == Sight::EveryMinute || self.ran_since_sample {
             self.record(&actual);
         } else if self.gate(now).probe_due(has_task, self.last_probe, 0) {
-            (self.last_probe, self.probes) = (Some(now), self.probes + 1);
+            self.last_probe = Some(now);
+            self.probes += 1;
             self.record(&actual);
         }
 

@@ -86,7 +86,8 @@ impl Trace {
             );
             if let Some(run) = step.queue {
                 let (_, points, minutes) = open_task.get_or_insert((minute(run.from), 0.0, 0));
-                (*points, *minutes) = (*points + run.points, *minutes + length(&run));
+                *points += run.points;
+                *minutes += length(&run);
             }
             if step.tasks_finished > 0 {
                 tasks.extend(open_task.take());

@@ -24,7 +24,9 @@ fn habits_follow_a_change_of_the_clocks() {
 #[test]
 fn runs_are_not_taken_for_the_person_but_use_beside_them_is() {
     let mut scene = Scene::at(MONDAY, uncapped());
-    (0..8).for_each(|_| scene.run_task(8.3, 4.0));
+    for _ in (0..8) {
+        scene.run_task(8.3, 4.0);
+    }
     let last = |scene: &Scene| *scene.gate().week().unwrap().points.last().unwrap();
     assert_near(last(&scene).person, 0.0, 0.5);
     assert_near(scene.habits.task_points(), 8.3, 0.5);
@@ -85,7 +87,9 @@ fn a_change_of_plan_rescales_the_habits() {
 #[test]
 fn a_finished_week_is_summed_up() {
     let mut scene = Scene::at(MONDAY, uncapped());
-    (0..5).for_each(|_| scene.run_task(20.0, 4.0));
+    for _ in (0..5) {
+        scene.run_task(20.0, 4.0);
+    }
     scene.spend(0.0, 10 * MINUTE);
     scene.work_office_hours(7 * 24 - 2);
     assert_eq!(scene.habits.last_week(), None);
@@ -115,7 +119,9 @@ fn an_early_reset_ends_the_week_and_keeps_the_habits() {
 #[test]
 fn the_record_stays_small() {
     let mut scene = Scene::office(TimeZone::UTC, uncapped());
-    (0..1000).for_each(|_| scene.run_task(0.77, 0.31));
+    for _ in (0..1000) {
+        scene.run_task(0.77, 0.31);
+    }
     let json = serde_json::to_string(&scene.habits).unwrap();
     assert!(json.len() < 20_000, "{} bytes", json.len());
     let loaded: Habits = serde_json::from_str(&json).unwrap();
@@ -146,7 +152,7 @@ proptest! {
             let [five_hour, weekly] =
                 [five_hour, weekly].map(|(used, reset)| Window { used, resets_at: reset.map(|reset| at + reset) });
             scene.reading = Reading { at, five_hour, weekly, models: Vec::new() };
-            (scene.now, scene.dollars, scene.finished) = (at, dollars, dollars as u64);
+            scene.now = at; scene.dollars = dollars; scene.finished = dollars as u64;
             scene.observe(running);
             prop_assert!(scene.start().err().and_then(|wait| wait.until).is_none_or(|until| until > at));
         }

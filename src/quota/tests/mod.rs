@@ -117,7 +117,8 @@ impl Scene {
         self.spend(points / 2.0, 5 * MINUTE);
         self.observe(true);
         self.spend(points / 2.0, 5 * MINUTE);
-        (self.dollars, self.finished) = (self.dollars + dollars, self.finished + 1);
+        self.dollars += dollars;
+        self.finished += 1;
         self.observe(true);
     }
 

@@ -88,7 +88,9 @@ pub fn generate(person: Person, backlog: Backlog, seed: u64) -> Trace {
         }
     }
     let wanted: f64 = sittings.iter().map(|&(_, minutes, rate)| minutes as f64 * rate).sum();
-    sittings.iter_mut().for_each(|sitting| sitting.2 *= person.appetite() * week_points * WEEKS as f64 / wanted);
+    for sitting in sittings.iter_mut() {
+        sitting.2 *= person.appetite() * week_points * WEEKS as f64 / wanted;
+    }
 
     let mut arrivals = if backlog == Backlog::Deep { vec![0; 1500] } else { Vec::new() };
     while arrivals.len() < 14 * WEEKS as usize {

@@ -134,7 +134,9 @@ fn new_skips<'a>(files: &[FileDiff<'a>], mut lifted: Vec<String>) -> Vec<Flag<'a
                 continue;
             }
             match lifted.iter().position(|moved| *moved == squeezed(code)) {
-                Some(moved) => drop(lifted.swap_remove(moved)),
+                Some(moved) => {
+                    lifted.swap_remove(moved);
+                }
                 None => flags.push((HitKind::SkippedTest, file.path(), (*line).to_owned())),
             }
         }

@@ -60,6 +60,7 @@ export class World {
     world.env = {
       PATH: process.env.PATH,
       HOME: world.home,
+      OFFPEAK_TEST_CLOCK: join(world.dir, 'clock'),
       TMPDIR: join(world.dir, 'tmp'),
       TZ: 'UTC',
       LANG: 'C.UTF-8',
@@ -123,6 +124,11 @@ export class World {
 
   git(dir, ...args) {
     return execFileSync('git', args, { cwd: dir, env: this.env, encoding: 'utf8', stdio: 'pipe' }).trimEnd();
+  }
+
+  /** Sets offpeak's clock this many seconds ahead of the real one. */
+  skipAhead(seconds) {
+    write(this.dir, { clock: String(seconds) });
   }
 
   /** A repository with `files` in one commit. */
