@@ -19,13 +19,14 @@ use crate::{
     task::evidence::Denial,
 };
 
-/// The agent that the settings name. It works in `dir`, and all of its processes carry `run_id`.
+/// The agent that runs tasks, which so far is always Claude Code. It works in `dir`, and all of its processes carry `run_id`.
 pub fn open<'a>(settings: &'a Settings, run_id: &'a str, dir: &'a Path) -> Box<dyn Agent + 'a> {
     Box::new(claude::Claude { settings, run_id, dir })
 }
 
 pub trait Agent {
     /// Sends one message and follows the agent to the end of its turn. Nothing of the run is left afterwards.
+    /// The adapter must hold the agent to its role, and an author to its `access`: nothing else confines it.
     fn run(&self, role: Role, model: Option<&str>, message: &str, watch: &mut Watcher) -> Result<Report>;
 
     /// Asks about the account, without a request to a model.
@@ -82,7 +83,7 @@ pub enum Role<'a> {
         mcp: bool,
         /// For its commands, and not for the agent's own program.
         variables: &'a [(OsString, OsString)],
-        /// A file that no run can write, for handing those over.
+        /// A file that no run can write, in which the adapter may pass `variables` to the agent's shell.
         shell_file: &'a Path,
     },
     /// Can only read the folder, and answers in a fixed shape.

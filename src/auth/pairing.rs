@@ -63,7 +63,7 @@ pub fn pair(context: &Context, code: &str) -> Result<Pairing> {
     context.store.write(|tx| {
         if tx.get::<PairingCode>(&code)?.is_none_or(|code| code.expires < tx.now) {
             return Err(Error::forbidden(
-                Code::BadCode,
+                Code::BadPairingLink,
                 say!("This link has been used, or has expired.", "このリンクは使用済みか、期限切れです。"),
             )
             .hint(say!("Run offpeak open for a new one.", "offpeak open で新しいリンクを作ってください。")));

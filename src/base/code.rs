@@ -13,7 +13,7 @@ keywords! {
         BadAttachment = "bad_attachment",
         BadChoice = "bad_choice",
         BadClientSettings = "bad_client_settings",
-        BadCode = "bad_code",
+        BadPairingLink = "bad_code",
         BadDatabaseUrl = "bad_database_url",
         BadId = "bad_id",
         BadImport = "bad_import",

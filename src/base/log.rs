@@ -8,7 +8,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{Error, Result};
+use super::{Code, Error, Kind, Result};
 
 /// Past this the file becomes the `.1` beside it, so the two take twice this at most.
 const MAX_BYTES: u64 = 1 << 20;
@@ -39,12 +39,18 @@ fn open(path: &Path) -> io::Result<File> {
     File::options().create(true).append(true).open(path)
 }
 
+/// Records an error that goes back to a caller, if the surroundings or a bug are at fault.
+pub fn trouble(work: &str, error: &Error) {
+    if error.kind == Kind::Trouble || error.code == Code::Internal {
+        record(work, error);
+    }
+}
+
+fn record(work: &str, error: &Error) {
+    tracing::warn!(code = %error.code, source = ?std::error::Error::source(error), "{work}: {error}");
+}
+
 /// Records the error of work whose failure stops nothing.
 pub fn failure<T>(work: &str, result: Result<T, impl Into<Error>>) -> Option<T> {
-    result
-        .map_err(Into::into)
-        .inspect_err(
-            |error| tracing::warn!(code = %error.code, source = ?std::error::Error::source(error), "{work}: {error}"),
-        )
-        .ok()
+    result.map_err(Into::into).inspect_err(|error| record(work, error)).ok()
 }

@@ -107,7 +107,7 @@ fn drive_from(context: &Arc<Context>, id: TaskId, mut offset: i64, out: &mut Out
 /// The waits that can hold up a task that was asked for now.
 fn is_worth_telling(wait: &Wait) -> bool {
     wait.is_for_other_machine()
-        || matches!(wait, Wait::Next { .. } | Wait::Suspended { .. } | Wait::Slow { .. } | Wait::Silent { .. })
+        || matches!(wait, Wait::Next { .. } | Wait::Stalled(_) | Wait::Slow { .. } | Wait::Silent { .. })
 }
 
 /// With `--json`, progress goes to standard error, which leaves standard output to the result.

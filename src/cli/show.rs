@@ -115,7 +115,11 @@ pub fn task(context: &Context, id: TaskId, out: &mut Out) -> Result<()> {
     }
     card(&detail.view, true, out)?;
     if matches!(detail.view.task.state(), State::Question | State::Approval) {
-        out.field("Version", DIM, format_args!("--fingerprint {}", detail.view.task.fingerprint()))?;
+        out.field(
+            "Version",
+            DIM,
+            format_args!("{}; give it as --fingerprint to decide on just this", detail.view.task.fingerprint()),
+        )?;
     }
     let lines: Vec<_> = detail.timeline.iter().map(|entry| format!("{}  {}", local(entry.at), entry.note)).collect();
     out.field("Timeline", DIM, lines.join("\n"))
@@ -263,7 +267,7 @@ fn next_steps(view: &TaskView) -> Option<String> {
     if !task.allows(verb) {
         return None;
     }
-    let allow = if task.allows(Verb::Allow) {
+    let allow = if task.allows(Verb::Allow) && task.state() != State::Done {
         "\noffpeak allow ID [--everywhere] allows what was denied, and retries"
     } else {
         ""

@@ -279,10 +279,7 @@ fn cancel(context: &Arc<Context>, id: TaskId, out: &mut Out) -> Result<()> {
     tasks::act(context, id, Action::Cancel)?;
     out.flush()?;
     let started = Instant::now();
-    while turns::is_moving(context, id)?
-        && context.suspended_process().is_none()
-        && started.elapsed() < Duration::from_secs(10)
-    {
+    while turns::is_moving(context, id)? && context.stall().is_none() && started.elapsed() < Duration::from_secs(10) {
         if !context.daemon_runs() {
             crate::runner::recover(context)?;
         }

@@ -13,8 +13,9 @@ use std::{
 pub use self::scheduler::{Scheduler, prerequisites};
 use crate::{
     base::{Result, lock},
+    schedule::Stall,
     settings::{Home, Settings},
-    store::{Location, Store},
+    store::{self, Location, Store},
     task::{Place, Task, TaskId},
 };
 
@@ -76,10 +77,19 @@ impl Context {
         self.home.is_locked(DAEMON_LOCK)
     }
 
-    /// The process that runs this machine's tasks, if it has been stopped, as by Ctrl-Z.
-    pub fn suspended_process(&self) -> Option<u32> {
+    /// Held by a daemon that can use this store format. It is taken before [`DAEMON_LOCK`], and released after it.
+    pub fn format_lock() -> String {
+        format!("daemon-format-{}", store::FORMAT)
+    }
+
+    pub fn stall(&self) -> Option<Stall> {
+        // Asked twice, since a daemon may end between the looks at its two locks.
+        if self.daemon_runs() && !self.home.is_locked(&Self::format_lock()) && self.daemon_runs() {
+            return Some(Stall::OutdatedDaemon);
+        }
         let holders = [RUNNER_LOCK, DAEMON_LOCK].map(|lock| self.home.lock_holder(lock));
-        holders.into_iter().flatten().find(|pid| crate::process::is_suspended(*pid))
+        let pid = holders.into_iter().flatten().find(|pid| crate::process::is_suspended(*pid))?;
+        Some(Stall::Suspended { pid })
     }
 
     /// Changes whenever something was written that a screen or a waiting worker should see.

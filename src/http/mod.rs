@@ -13,7 +13,7 @@ use schemars::JsonSchema;
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{
-    base::{Code, Error, Kind, Lang, Result, Text, limits},
+    base::{Code, Error, Kind, Lang, Result, Text, limits, log},
     context::Context,
     say,
 };
@@ -71,7 +71,9 @@ pub fn lang_of(headers: &HeaderMap) -> Lang {
     Lang::negotiate(cookie(headers, "offpeak_lang").or(header_text(headers, "accept-language")).unwrap_or_default())
 }
 
+/// The status for an error that is being answered. One that is not the caller's fault is also logged.
 pub fn status_of(error: &Error) -> StatusCode {
+    log::trouble("answering a request", error);
     match error.kind {
         Kind::Invalid => StatusCode::BAD_REQUEST,
         Kind::NotFound => StatusCode::NOT_FOUND,

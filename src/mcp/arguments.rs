@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use super::calls::Failure;
+use super::failure::Failure;
 use crate::{
     base::Result,
     queue::projects::NewProjectTask,

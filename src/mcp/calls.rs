@@ -4,10 +4,13 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::arguments::{Arguments, missing};
+use super::{
+    arguments::{Arguments, missing},
+    failure::Failure,
+};
 use crate::{
     auth::Caller,
-    base::{Code, Error, Lang, Result},
+    base::{Lang, Result},
     context::Context,
     notify,
     queue::{
@@ -23,20 +26,6 @@ use crate::{
 /// A page ends at this many items, or about this much text: Claude Code does not show the model a much longer result.
 const PAGE_ITEMS: i64 = 500;
 const PAGE_BYTES: usize = 40_000;
-
-pub enum Failure {
-    UnknownTool(String),
-    Argument(String),
-    Refused(String),
-}
-
-impl From<Error> for Failure {
-    fn from(error: Error) -> Self {
-        // These messages are the contract's, word for word.
-        let is_exact = matches!(error.code, Code::NoApiKey | Code::BadProvider | Code::NoTask);
-        Self::Refused(if is_exact { error.message.en.clone() } else { error.text().en })
-    }
-}
 
 type Answer = Result<Value, Failure>;
 

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod calls;
+mod failure;
 mod tools;
 
 use std::{sync::Arc, time::Duration};
@@ -19,7 +20,7 @@ use rmcp::{
 };
 use tokio::sync::Mutex;
 
-use self::{arguments::Arguments, calls::Failure};
+use self::{arguments::Arguments, failure::Failure};
 use crate::{
     base::{Code, Error, Result, Text, limits},
     context::Context,

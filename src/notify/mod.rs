@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use crate::{
-    base::{Code, Error, HOUR, Result, Text, clip, is_loopback_url, printable, time},
+    base::{Code, Error, HOUR, Result, Text, clip, is_loopback_url, log, printable, time},
     context::{Context, address},
     keywords,
     process::ask,
@@ -77,8 +77,12 @@ fn deliver(context: &Context, channel: Channel, after: i64) -> Result<i64> {
     let (settings, base, now) = (context.settings(), base_url(context), time::now());
     entries.retain(|(entry, _)| now - entry.at < SHELF_LIFE && channel.is_on(&settings));
     // A desktop that cannot show a notice now will not do better later.
-    let send = |notice: &Notice| {
-        channel.send(&settings, notice).or_else(|error| if channel == Channel::Desktop { Ok(()) } else { Err(error) })
+    let send = |notice: &Notice| match channel.send(&settings, notice) {
+        sent if channel == Channel::Desktop => {
+            log::failure("showing a desktop notice", sent);
+            Ok(())
+        }
+        sent => sent,
     };
     let more = Some(entries.len().saturating_sub(AT_ONCE)).filter(|more| *more > 1);
     for (entry, title) in entries.iter().take(entries.len() - more.unwrap_or(0)) {

@@ -69,10 +69,10 @@ pub fn examine(home: &Home) -> Vec<Diagnosis> {
 fn examine_holds(context: &Context) -> Result<Text> {
     let scheduler = context.store.read(|tx| Scheduler::load(context, tx))?;
     let snapshot = &scheduler.snapshot;
-    let suspended = context.suspended_process().map(|pid| Wait::Suspended { pid });
+    let stalled = context.stall().map(Wait::Stalled);
     let billed = snapshot.bill(snapshot.new_demand(None).model).map(Wait::Billed);
     let hold = snapshot.holds.iter().find(|hold| hold.is_shared() && hold.is_active(snapshot.now));
-    if let Some(wait) = suspended.or(billed).or(hold.map(|hold| Wait::Trouble(hold.reason.clone()))) {
+    if let Some(wait) = stalled.or(billed).or(hold.map(|hold| Wait::Trouble(hold.reason.clone()))) {
         return Err(Error::trouble(Code::Held, scheduler.explain(&wait).text));
     }
     match scheduler.machine.crashed {

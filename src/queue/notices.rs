@@ -50,8 +50,8 @@ pub fn notice_if_stuck(context: &Context) -> Result<()> {
 /// The wait that only a person can end, and that no other notice has told them of.
 fn stuck_on(context: &Context, tx: &mut Tx, scheduler: &Scheduler) -> Result<Option<Wait>> {
     let snapshot = &scheduler.snapshot;
-    if let Some(pid) = context.suspended_process() {
-        return Ok(Some(Wait::Suspended { pid }));
+    if let Some(stall) = context.stall() {
+        return Ok(Some(Wait::Stalled(stall)));
     }
     let Some(first) = tx.first_queued()? else { return Ok(None) };
     if snapshot.paused {

@@ -27,7 +27,7 @@ pub fn access(context: &Context, settings: &Settings, place: &Place, root: &Path
     let granted: Vec<_> = granted.map(|path| typed::path(path, &context.home.user)).collect();
     // In the person's own folder, their branches, stash and Claude Code's settings stay theirs.
     let mut read_only = vec![place.root.join(".git"), place.root.join(".claude"), place.dir().join(".claude")];
-    // Otherwise all of it does, even if their own Claude Code settings allow every edit.
+    // A run that works in a copy may write none of their folder, even if their Claude Code settings allow every edit.
     if !writable.iter().chain(&granted).any(|open| open.starts_with(&place.root)) {
         read_only = vec![place.root.clone()];
     }

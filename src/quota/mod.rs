@@ -7,6 +7,7 @@
 
 mod account;
 mod chart;
+mod decision;
 mod forecast;
 mod gate;
 mod habits;

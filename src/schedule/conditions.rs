@@ -26,7 +26,7 @@ pub enum Stage {
 }
 
 impl Circumstances {
-    /// Why `task` waits for the tasks that it comes after. One that cannot finish says more than one that has not.
+    /// Why `task` waits for the tasks that it comes after. One that can no longer finish is reported first.
     pub fn prerequisite_wait(&self, task: TaskId) -> Option<Wait> {
         let mut wait = None;
         for &Prerequisite { id, state, .. } in &self.prerequisites {
@@ -158,7 +158,7 @@ impl Snapshot {
         };
         let mut opening = match until {
             Some(earliest) if !why.wants_reading() => gate.opening(model, earliest),
-            _ => Opening { at: None, is_estimate: false },
+            _ => Opening::default(),
         };
         opening.is_estimate |= why.is_pacing();
         let probe_error = if self.account.probe_failures > 0 { self.account.unknown_because.clone() } else { None };

@@ -1,6 +1,6 @@
 //! Why a task that a person looks at is not moving.
 
-use super::{Circumstances, Peer, Snapshot, Stage, Wait};
+use super::{Circumstances, Peer, Snapshot, Stage, Stall, Wait};
 use crate::task::{ApprovalReason, Job, Lease, State, Status, Task, TaskId};
 
 /// Which of offpeak's processes are there on this machine.
@@ -9,8 +9,7 @@ pub struct Processes {
     pub daemon: bool,
     /// The daemon, or an `offpeak run`, is at work on a task.
     pub runner: bool,
-    /// The id of either, if it has been stopped, as by Ctrl-Z.
-    pub suspended: Option<u32>,
+    pub stall: Option<Stall>,
 }
 
 impl Snapshot {
@@ -24,14 +23,14 @@ impl Snapshot {
         processes: Processes,
     ) -> Option<Wait> {
         let Some(job) = task.job() else { return self.worker_wait(task, circumstances) };
-        let suspended = processes.suspended.map(|pid| Wait::Suspended { pid });
+        let stalled = processes.stall.map(Wait::Stalled);
         if task.state() == State::Queued {
-            let wait = self.own_wait(task.id, job, circumstances).or(suspended);
+            let wait = self.own_wait(task.id, job, circumstances).or(stalled);
             return Some(wait.unwrap_or_else(|| self.turn_wait(task.id, job, next, processes)));
         }
         let elsewhere = self.work_elsewhere(task.id, job);
-        if elsewhere.is_none() && job.progress.lease.is_some() && suspended.is_some() {
-            return suspended;
+        if elsewhere.is_none() && job.progress.lease.is_some() && stalled.is_some() {
+            return stalled;
         }
         if task.state() == State::Running {
             let is_abandoned = elsewhere.is_none() && !processes.runner;

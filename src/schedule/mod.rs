@@ -15,5 +15,5 @@ pub use self::{
     explain::Processes,
     next::{Ask, Choice, Exclusions, Line, When},
     snapshot::{Circumstances, Peer, Prerequisite, Rules, Snapshot},
-    wait::{Bill, Wait},
+    wait::{Bill, Stall, Wait},
 };

@@ -124,7 +124,7 @@ impl Snapshot {
             return Verdict::WaitsWithPlace(job.place.key());
         }
         if let Some(wait) = self.start_wait(job) {
-            if self.is_the_models(&wait, self.demand(job)) {
+            if self.is_specific_to_model(&wait, self.demand(job)) {
                 // A repository's own settings can choose another model for tasks that name none.
                 let is_alike = job.model.is_some() || !self.models.varies_by_repository();
                 return if is_alike {
@@ -145,7 +145,7 @@ impl Snapshot {
     }
 
     /// Whether a task on another model would not wait like this.
-    fn is_the_models(&self, wait: &Wait, demand: Demand) -> bool {
+    fn is_specific_to_model(&self, wait: &Wait, demand: Demand) -> bool {
         self.wait_of_any_model(demand).as_ref() != Some(wait)
     }
 

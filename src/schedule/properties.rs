@@ -19,7 +19,7 @@ use crate::{
 /// Noon on a Saturday, UTC.
 const NOW: Time = 1_798_891_200;
 const MISSING: &str = "/missing";
-const DAEMON: Processes = Processes { daemon: true, runner: true, suspended: None };
+const DAEMON: Processes = Processes { daemon: true, runner: true, stall: None };
 
 #[derive(Debug, Clone)]
 struct Queue {
@@ -117,7 +117,7 @@ impl Queue {
             | Wait::Stranded { .. }
             | Wait::NoMachine { .. }
             | Wait::PaidExtra { .. }
-            | Wait::Suspended { .. }
+            | Wait::Stalled(_)
             | Wait::NoDaemon
             | Wait::NoDaemonHere
             | Wait::Interrupted

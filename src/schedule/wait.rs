@@ -64,9 +64,7 @@ pub enum Wait {
     },
 
     // Nothing holds it, but nothing takes it either.
-    Suspended {
-        pid: u32,
-    },
+    Stalled(Stall),
     NoDaemon,
     NoDaemonHere,
     /// It is next, after the task that runs.
@@ -90,6 +88,16 @@ pub enum Wait {
         heard_at: Time,
     },
     Unclaimed,
+}
+
+/// Why the process that should run this machine's tasks is there, and yet runs none.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Stall {
+    /// It has been stopped, as by Ctrl-Z.
+    Suspended {
+        pid: u32,
+    },
+    OutdatedDaemon,
 }
 
 /// Why every request would cost money.
@@ -117,6 +125,12 @@ impl Wait {
     /// Whether it would still hold with a daemon running and the caps lifted.
     pub fn is_trouble(&self) -> bool {
         matches!(self, Self::Trouble(_) | Self::Billed(_) | Self::PaidExtra { .. })
+    }
+
+    /// Whether it rules out running the task now. Were such a task kept as urgent, it would spend past the caps at
+    /// some unforeseen hour.
+    pub fn rules_out_now(&self) -> bool {
+        matches!(self, Self::After(_) | Self::AfterDead { .. } | Self::FolderBusy(_))
     }
 
     pub fn explain(&self, now: Time, zone: &TimeZone) -> Explanation {
@@ -197,8 +211,24 @@ impl Wait {
             Self::PaidExtra { .. } => {
                 ("would_pay", say!("going on would be paid extra usage", "続けると有料の追加使用になります"))
             }
-            Self::Quota { why, hours, probe_error, .. } => quota_words(why, hours, probe_error.as_ref(), now),
-            Self::Suspended { pid } => (
+            Self::Quota { why, opening, hours, probe_error } => {
+                let (code, mut text) = quota_words(why, hours, probe_error.as_ref(), now);
+                if opening.awaits_hours && *why != Why::OutsideHours {
+                    text = text.joined(&say!(
+                        "; then it waits for the allowed hours ({hours})",
+                        "。その後、実行できる時間帯（{hours}）を待ちます"
+                    ));
+                }
+                (code, text)
+            }
+            Self::Stalled(Stall::OutdatedDaemon) => (
+                "outdated_daemon",
+                say!(
+                    "The daemon is an older offpeak, which cannot use the upgraded store. Stop it and run offpeak serve, or run offpeak service install",
+                    "デーモンが古い offpeak のため、更新されたストアを使えません。止めてから offpeak serve を実行するか、offpeak service install を実行してください"
+                ),
+            ),
+            Self::Stalled(Stall::Suspended { pid }) => (
                 "suspended",
                 say!(
                     "offpeak (process {pid}) is suspended, as by Ctrl-Z. Type fg in its terminal, or run: kill -CONT {pid}",

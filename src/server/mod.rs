@@ -4,6 +4,7 @@ mod guard;
 mod peer;
 
 use std::{
+    fs::File,
     io,
     net::{IpAddr, Ipv4Addr, Ipv6Addr, TcpListener},
     sync::{
@@ -14,6 +15,7 @@ use std::{
 };
 
 use axum::{Router, extract::DefaultBodyLimit, routing::get};
+use jiff::tz::TimeZone;
 use rustix::process::{Resource, Rlimit};
 use tokio::signal::unix::{SignalKind, signal};
 use tower_http::compression::{CompressionLayer, CompressionLevel};
@@ -21,22 +23,23 @@ use tower_http::compression::{CompressionLayer, CompressionLevel};
 use self::peer::Peer;
 use crate::{
     api, auth,
-    base::{Code, Error, Result, limits, log, panics},
+    base::{Code, Error, Result, limits, log, panics, time},
     context::{Context, DAEMON_LOCK, LANDING_LOCK, address},
     mcp, notify, pull,
     runner::{Runner, maintenance, supervise},
-    say, web,
+    say,
+    schedule::{Stall, Wait},
+    web,
 };
 
 /// Serves until a signal asks it to stop. `ready` is called once requests are answered.
 /// Returns false at once if this home has a daemon already.
 pub fn serve(context: &Arc<Context>, port: Option<u16>, ready: impl FnOnce() -> Result<()>) -> Result<bool> {
-    // Another process may hold the lock for an instant, only to see whether a daemon runs.
-    let attempts = (0..10).map(|attempt| {
-        std::thread::sleep(Duration::from_millis(attempt * 5));
-        context.home.try_lock(DAEMON_LOCK).transpose()
-    });
-    let Some(_lock) = attempts.flatten().next().transpose()? else { return Ok(false) };
+    let Some(_format_lock) = take_lock(context, &Context::format_lock())? else { return Ok(false) };
+    let Some(_lock) = take_lock(context, DAEMON_LOCK)? else {
+        let why = Wait::Stalled(Stall::OutdatedDaemon).explain(time::now(), &TimeZone::UTC);
+        return Err(Error::conflict(Code::DaemonRuns, why.text));
+    };
     let settings = context.settings();
     let listeners = listen(&settings.bind, port.unwrap_or(settings.port))?;
     address::note_port(context, listeners[0].local_addr()?.port())?;
@@ -77,6 +80,17 @@ pub fn serve(context: &Arc<Context>, port: Option<u16>, ready: impl FnOnce() -> 
     runtime.shutdown_background();
     tracing::info!("the daemon has stopped");
     if ended_well { Ok(true) } else { Err(panics::bug("the server stopped")) }
+}
+
+/// Tries a few times, since another process may hold a lock for an instant, only to see whether a daemon runs.
+fn take_lock(context: &Context, name: &str) -> Result<Option<File>> {
+    for attempt in 0..10 {
+        std::thread::sleep(Duration::from_millis(attempt * 5));
+        if let Some(lock) = context.home.try_lock(name)? {
+            return Ok(Some(lock));
+        }
+    }
+    Ok(None)
 }
 
 fn routes(context: &Arc<Context>) -> Router {

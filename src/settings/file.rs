@@ -33,8 +33,14 @@ fn document(home: &Home) -> Result<DocumentMut> {
     })
 }
 
+/// A value that had to be passed over.
+pub struct BadValue {
+    pub error: Error,
+    pub is_about_store: bool,
+}
+
 /// Every setting as JSON, defaults filled in, and the first value that had to be passed over.
-pub fn read(home: &Home) -> Result<(Value, Option<Error>)> {
+pub fn read(home: &Home) -> Result<(Value, Option<BadValue>)> {
     let mut values = json!({ "folders": {}, "patrols": {} });
     for key in KEYS.iter().filter(|key| !key.name.contains('*')) {
         *key.name.split('.').fold(&mut values, |table, part| &mut table[part]) = key.default_value();
@@ -43,21 +49,17 @@ pub fn read(home: &Home) -> Result<(Value, Option<Error>)> {
     gather(home, document(home)?.as_table(), &[], &mut values, &mut problems);
     let name = home.settings_file.display();
     // One about the store comes first, since nothing may go on in the wrong store.
-    let problem = problems.iter().min_by_key(|problem| !is_about_store(problem)).map(|problem| {
+    let problem = problems.into_iter().min_by_key(|problem| !problem.is_about_store).map(|problem| {
         let fix = say!(
             "Correct it in {name}, or with offpeak config set.",
             "{name} か offpeak config set で直してください。"
         );
-        Error::invalid(Code::BadSettings, problem.message.clone()).hint(fix)
+        BadValue { error: Error::invalid(Code::BadSettings, problem.error.message.clone()).hint(fix), ..problem }
     });
     Ok((values, problem))
 }
 
-pub fn is_about_store(problem: &Error) -> bool {
-    problem.message.en.contains("database_url")
-}
-
-fn gather(home: &Home, table: &dyn TableLike, path: &[&str], values: &mut Value, problems: &mut Vec<Error>) {
+fn gather(home: &Home, table: &dyn TableLike, path: &[&str], values: &mut Value, problems: &mut Vec<BadValue>) {
     for (name, item) in table.iter() {
         let path = [path, &[name]].concat();
         if let Some(table) = item.as_table_like() {
@@ -66,7 +68,7 @@ fn gather(home: &Home, table: &dyn TableLike, path: &[&str], values: &mut Value,
         }
         match known(&path).and_then(|key| Ok((key, value_of(key, item)?))) {
             Ok((key, value)) => *slot(home, values, key, &path) = value,
-            Err(problem) => problems.push(problem),
+            Err(error) => problems.push(BadValue { error, is_about_store: nearest(&path) == "database_url" }),
         }
     }
 }
@@ -125,15 +127,17 @@ pub fn checked(key: &Key, typed: &str) -> Result<Value> {
     })
 }
 
+/// The name of the setting that `path` names, or most likely means.
+fn nearest(path: &[&str]) -> &'static str {
+    let leaf = spelled(path.last().unwrap_or(&""));
+    let likeness = |key: &&Key| strsim::jaro_winkler(key.leaf(), &leaf);
+    KEYS.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))).map_or("", |key| key.name)
+}
+
 pub fn known(path: &[&str]) -> Result<&'static Key> {
     Key::at(path).ok_or_else(|| {
-        let (name, leaf) = (clip(&path.join("."), 80), spelled(path.last().unwrap_or(&"")));
-        let likeness = |key: &&Key| strsim::jaro_winkler(key.leaf(), &leaf);
-        let near = KEYS
-            .iter()
-            .max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
-            .map_or("", |key| key.name)
-            .replace('*', "PATH");
+        let name = clip(&path.join("."), 80);
+        let near = nearest(path).replace('*', "PATH");
         Error::invalid(
             Code::UnknownSetting,
             say!(

@@ -47,6 +47,9 @@ pub struct Settings {
     /// A value that could not be read. Its default stands in for showing things, and the queue waits.
     #[serde(skip)]
     pub problem: Option<Error>,
+    /// That value is, or looks like, `database_url`.
+    #[serde(skip)]
+    is_store_unknown: bool,
     #[serde(skip)]
     values: Value,
 }
@@ -157,7 +160,9 @@ impl Settings {
     /// Fails only if the file is not TOML at all; a bad value becomes `problem`.
     pub fn load(home: &Home) -> Result<Self> {
         let (values, problem) = file::read(home)?;
-        let mut settings = Self { problem, ..Self::deserialize(&values)? };
+        let is_store_unknown = problem.as_ref().is_some_and(|problem| problem.is_about_store);
+        let mut settings =
+            Self { problem: problem.map(|problem| problem.error), is_store_unknown, ..Self::deserialize(&values)? };
         settings.values = values;
         if let Some(url) = std::env::var("OFFPEAK_DATABASE_URL").ok().filter(|url| !url.is_empty()) {
             settings.database_url = url;
@@ -230,7 +235,7 @@ impl Settings {
 
     /// Going on with a local store while a shared one is misspelt would split the queue in two.
     pub fn expect_known_store(&self) -> Result<()> {
-        self.problem.clone().filter(file::is_about_store).map_or(Ok(()), Err)
+        if self.is_store_unknown { self.expect_valid() } else { Ok(()) }
     }
 
     pub fn limits(&self) -> Limits {

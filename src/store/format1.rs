@@ -37,6 +37,8 @@ pub struct TaskDocument {
     #[serde(skip_serializing_if = "is_default")]
     claim: Option<Claim>,
     #[serde(skip_serializing_if = "is_default")]
+    lapsed: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
     details: String,
     #[serde(skip_serializing_if = "is_default")]
     tools: Option<String>,
@@ -137,7 +139,11 @@ impl From<TaskDocument> for Task {
         let status = reason.status(old.state.unwrap_or(State::Queued), old.job.as_deref());
         let kind = match old.job {
             Some(job) => TaskKind::Queue(Box::new(job.into_job(old.place.unwrap_or_default()))),
-            None => TaskKind::Worker(Assignment { place: old.place, claim: old.claim, lapsed: reason.silent_worker() }),
+            None => TaskKind::Worker(Assignment {
+                place: old.place,
+                claim: old.claim,
+                lapsed: old.lapsed.or(reason.silent_worker()),
+            }),
         };
         Self {
             kind,
@@ -164,10 +170,11 @@ impl From<TaskDocument> for Task {
 impl From<Task> for TaskDocument {
     fn from(task: Task) -> Self {
         let reason = task.explain().map(|reason| ReasonDocument { code: reason.code.to_owned(), text: reason.text });
-        let (place, job, claim) = match task.kind {
-            TaskKind::Worker(Assignment { place, claim, .. }) => (place, None, claim),
+        let (Assignment { place, claim, lapsed }, job) = match task.kind {
+            TaskKind::Worker(assignment) => (assignment, None),
             TaskKind::Queue(job) => {
-                (Some(job.place.clone()), Some(Box::new(JobDocument::new(*job, &task.status))), None)
+                let only_place = Assignment { place: Some(job.place.clone()), ..Assignment::default() };
+                (only_place, Some(Box::new(JobDocument::new(*job, &task.status))))
             }
         };
         Self {
@@ -175,6 +182,7 @@ impl From<Task> for TaskDocument {
             place,
             job,
             claim,
+            lapsed,
             state: Some(task.status.state()),
             id: task.id,
             title: task.title,
@@ -247,6 +255,7 @@ impl ReasonDocument {
         Problem { code: self.code.parse().unwrap_or(Code::Unknown), text: self.text.clone() }
     }
 
+    /// The release of format 1 kept this name only in these words.
     fn silent_worker(&self) -> Option<String> {
         let agent = self.text.en.strip_suffix(" fell silent, so its claim lapsed")?;
         Some(agent.to_owned())

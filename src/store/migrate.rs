@@ -4,6 +4,8 @@
 //! module like `format1`, and read it through that here. Stored tasks refuse a field that they do not know, so a
 //! forgotten migration fails the tests on the kept stores.
 
+use std::io::IsTerminal;
+
 use super::{
     Record, Trash, Tx,
     format1::{ProjectDocument, TaskDocument},
@@ -18,6 +20,13 @@ const PAGE: i64 = 1000;
 pub const DOCUMENT_TABLES: [&str; 3] = ["tasks", "projects", "records"];
 
 pub fn upgrade(db: &mut dyn Connection, found: i64, dialect: &Dialect) -> Result<()> {
+    if found > 0 {
+        tracing::info!(from = found, to = schema::VERSION, "migrating the store");
+        // It takes a while for a large store.
+        if std::io::stderr().is_terminal() {
+            eprintln!("Upgrading the store to format {}. A backup has been made.", schema::VERSION);
+        }
+    }
     db.execute_batch(&schema::changes_since(found, dialect))?;
     if found == 1 {
         let mut tx = Tx::new(db, 0);

@@ -31,6 +31,7 @@ pub use self::{
     events::Entry,
     projects::Trash,
     records::Record,
+    schema::VERSION as FORMAT,
     tasks::{Among, Lane},
     texts::LogPart,
 };

@@ -1,6 +1,7 @@
 //! SQLite: one file, in WAL mode, synced at every commit.
 
 use std::{
+    os::unix::fs::OpenOptionsExt,
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -88,9 +89,16 @@ impl Sqlite {
     pub fn back_up(&self, path: &Path, name: &str) -> Result<()> {
         let folder = path.with_file_name("backups");
         std::fs::create_dir_all(&folder)?;
-        let partial = tempfile::NamedTempFile::new_in(&folder)?;
-        self.db.backup(rusqlite::MAIN_DB, partial.path(), None::<fn(_)>)?;
-        Ok(partial.persist(folder.join(format!("{name}.db"))).map(drop).map_err(std::io::Error::from)?)
+        // Under another name until it is whole. One that was cut short is replaced by the next try.
+        let partial = folder.join(format!("{name}.partial"));
+        for leftover in [partial.clone(), folder.join(format!("{name}.partial-journal"))] {
+            if leftover.exists() {
+                std::fs::remove_file(leftover)?;
+            }
+        }
+        std::fs::File::options().write(true).create_new(true).mode(0o600).open(&partial)?;
+        self.db.backup(rusqlite::MAIN_DB, &partial, None::<fn(_)>)?;
+        Ok(std::fs::rename(partial, folder.join(format!("{name}.db")))?)
     }
 
     pub fn verify(&self) -> Result<()> {

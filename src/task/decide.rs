@@ -48,7 +48,7 @@ impl Task {
 
     /// Requeues with the work and the conversation kept, unless `fresh`.
     pub fn retry(&mut self, fresh: bool) -> Result<Event> {
-        self.expect(if fresh && self.job().is_some() { Verb::StartOver } else { Verb::Retry })?;
+        self.expect(if fresh { Verb::StartOver } else { Verb::Retry })?;
         let starts_over = fresh || self.was_thrown_away();
         match &mut self.kind {
             TaskKind::Worker(assignment) => assignment.claim = None,

@@ -1,6 +1,6 @@
 //! Changing a task's words, check, folder and links.
 
-use super::{ApprovalReason, Event, Job, Place, Priority, Status, Step, Task, TaskId, brief, verb};
+use super::{ApprovalReason, Event, Job, Place, Priority, Status, Step, Task, TaskId, Verb, brief, verb};
 use crate::{
     base::{Code, Error, Result, clip, first_line, limits},
     say,
@@ -80,6 +80,7 @@ impl Task {
     }
 
     pub fn unlink(&mut self, from: &[TaskId]) -> Result<Event> {
+        self.expect(Verb::Unlink)?;
         if from.is_empty() {
             return Err(self.no_link());
         }

@@ -186,7 +186,8 @@ impl Task {
     }
 
     /// A lower rank runs sooner: what a person asked for now, then unfinished work, the three priorities, and last
-    /// the patrols' own rounds. Proposals rank below zero, which lists them first among held tasks.
+    /// the patrols' own rounds, unless what is left of one needs no quota.
+    /// Proposals rank below zero, which lists them first among held tasks.
     pub fn rank(&self) -> i64 {
         match self.job() {
             Some(_) if self.is_proposal() => -1,

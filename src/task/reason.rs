@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{MAX_FIXES, Suite, evidence::LeftOut};
 use crate::{
-    base::{Code, Error, Text, Time, clock},
+    base::{Code, Error, Result, Text, Time, clock},
     say,
 };
 
@@ -22,6 +22,7 @@ pub struct Explanation {
 /// An error that was kept. It keeps its words too, since they quote other programs.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Problem {
+    #[serde(deserialize_with = "known_or_not")]
     pub code: Code,
     pub text: Text,
 }
@@ -224,4 +225,9 @@ impl CancelReason {
         };
         Explanation::new(code, text)
     }
+}
+
+/// Another version of offpeak may have stored a code that this one lacks.
+fn known_or_not<'de, D: serde::Deserializer<'de>>(input: D) -> Result<Code, D::Error> {
+    Ok(String::deserialize(input)?.parse().unwrap_or(Code::Unknown))
 }

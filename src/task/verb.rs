@@ -18,7 +18,8 @@ keywords! {
         /// A retry that drops the work so far.
         StartOver = "start_over",
         Allow = "allow",
-        FixFoundation = "fix_foundation",
+        /// Queues a fix for another app, whose failing tests stopped a patrol's round.
+FixFoundation = "fix_foundation",
         Undo = "undo",
         Reset = "reset",
         HandOver = "hand_over",
@@ -37,7 +38,7 @@ keywords! {
 /// Why a task does not offer an action.
 #[derive(Debug, Clone, Copy, PartialEq)]
 enum Objection {
-    /// The action would change nothing. That is no error.
+    /// The action would add nothing, so it is not offered. Asking for it is no error.
     AlreadySo,
     WrongState,
     ForWorkers,
@@ -63,7 +64,7 @@ impl Verb {
             Self::Revise => &[Approval, Failed],
             Self::Retry => &[Question, Approval, Failed, Cancelled],
             Self::StartOver => &[Queued, Question, Approval, Failed, Cancelled],
-            Self::FixFoundation => &[Failed],
+
             Self::Undo => &[Done],
             Self::Reset => &[Queued, Running, Approval, Done],
             Self::HandOver => &[Held, Queued, Failed, Cancelled],
@@ -72,8 +73,7 @@ impl Verb {
             Self::Cancel => &[Held, Queued, Running, Question],
             Self::Discard => &[Held, Queued, Question, Approval, Failed, Cancelled],
             Self::Delete if !is_workers => &[Held, Queued, Question, Approval, Done, Failed, Cancelled],
-            Self::Allow => &[Held, Queued, Running, Question, Approval, Failed, Cancelled],
-            Self::Unlink | Self::Delete => State::ALL,
+            Self::Allow | Self::FixFoundation | Self::Unlink | Self::Delete => State::ALL,
         }
     }
 
@@ -105,13 +105,14 @@ impl Task {
         Err(match self.objection(verb) {
             None | Some(Objection::AlreadySo) => return Ok(()),
             Some(Objection::WrongState) => self.wrong_state(),
-            Some(Objection::ForWorkers) => not_in_queue(id),
+            Some(Objection::ForWorkers) if self.allows(Verb::HandOver) => not_in_queue(id),
+            Some(Objection::ForWorkers) => not_in_queue(id).hint(self.what_can_be_done()),
             Some(Objection::InQueue) if verb == Verb::HandOver => {
                 Error::conflict(Code::InQueue, say!("{id} is in the queue already.", "{id} はすでにキューにあります。"))
             }
             Some(Objection::InQueue) => {
                 Error::conflict(Code::QueueTask, say!("{id} is a queue task.", "{id} はキューのタスクです。"))
-                    .hint(say!("Use retry or cancel.", "retry か cancel を使ってください。"))
+                    .hint(self.what_can_be_done())
             }
             Some(Objection::Busy) => busy(id),
             Some(Objection::EditsInPlace) => Error::conflict(
@@ -124,7 +125,7 @@ impl Task {
                     .hint(say!("There is nothing to undo.", "元に戻すものはありません。"))
             }
             Some(Objection::NothingDenied) => self.nothing_denied(),
-            Some(Objection::NoLink) => self.no_link(),
+            Some(Objection::NoLink) => self.no_link().hint(self.what_can_be_done()),
             Some(Objection::NotBroken) => Error::conflict(
                 Code::NotBroken,
                 say!(
@@ -137,7 +138,7 @@ impl Task {
 
     fn objection(&self, verb: Verb) -> Option<Objection> {
         match (&self.kind, verb) {
-            (TaskKind::Worker(_), Verb::Run | Verb::Undo | Verb::StartOver | Verb::EditLanding) => {
+            (TaskKind::Worker(_), Verb::Run | Verb::EditLanding) => {
                 return Some(Objection::ForWorkers);
             }
             (TaskKind::Queue(_), Verb::Reset | Verb::HandOver) => return Some(Objection::InQueue),
@@ -155,9 +156,12 @@ impl Task {
             (Verb::Release | Verb::Reset, State::Queued) | (Verb::Hold, State::Held) | (Verb::Run, State::Running) => {
                 Some(Objection::AlreadySo)
             }
+            // A worker task has no work to drop, so for it this is a plain retry.
+            (Verb::StartOver, _) if self.job().is_none() => Some(Objection::AlreadySo),
             (Verb::Discard, _) if self.was_thrown_away() => Some(Objection::AlreadySo),
             (Verb::StartOver, _) if self.has_edited_in_place() => Some(Objection::EditsInPlace),
             (Verb::Delete, state) if self.has_edited_in_place() && !state.has_ended() => Some(Objection::EditsInPlace),
+            (Verb::Undo, _) if self.job().is_none() => Some(Objection::ForWorkers),
             (Verb::Undo, _) if !has_change => Some(Objection::NothingToUndo),
             (Verb::Allow, _) if !has_denial => Some(Objection::NothingDenied),
             (Verb::Unlink, _) if self.after.is_empty() => Some(Objection::NoLink),
@@ -190,12 +194,17 @@ impl Task {
     /// The refusal of something that does not fit the task's state. It names what does.
     pub(super) fn wrong_state(&self) -> Error {
         let (id, Text { en, ja }) = (self.id, self.state().label());
-        let verbs = self.verbs().into_iter().map(Verb::command).collect::<Vec<_>>().join(", ");
+
         Error::conflict(
             Code::WrongState,
             say!("That cannot be done while {id} is {en}.", "{id} は{ja}のため、この操作はできません。"),
         )
-        .hint(say!("What you can do now: {verbs}.", "いま可能な操作: {verbs}。"))
+        .hint(self.what_can_be_done())
+    }
+
+    fn what_can_be_done(&self) -> Text {
+        let verbs = self.verbs().into_iter().map(Verb::command).collect::<Vec<_>>().join(", ");
+        say!("What you can do now: {verbs}.", "いま可能な操作: {verbs}。")
     }
 
     pub fn nothing_denied(&self) -> Error {

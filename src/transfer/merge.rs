@@ -12,7 +12,7 @@ use crate::{
     base::Result,
     context::records::Finalizing,
     patrol::Patrol,
-    quota::Sample,
+    quota::{Account, Sample},
     say,
     store::{Entry, Record, Trash, Tx},
     task::{Event, Outcome, Policy, State, TaskId},
@@ -121,7 +121,7 @@ fn store_rest(
             doc["open"] = Value::Null;
         }
         let is_here = here.iter().any(|(other, its_name, doc)| {
-            *other == kind && *its_name == name && (kind != "account" || !doc["reading"].is_null())
+            *other == kind && *its_name == name && (kind != Account::KIND || !doc["reading"].is_null())
         });
         let may_be_anothers = renumbered && kind == Finalizing::KIND;
         if !is_here && !may_be_anothers {

@@ -93,8 +93,8 @@ fn summary(
 ) -> Result<(Option<Wait>, Explanation)> {
     let scheduler = &viewer.scheduler;
     let waiting = |wait: Wait| Ok((Some(wait.clone()), scheduler.explain(&wait)));
-    if let Some(pid) = viewer.processes.suspended {
-        return waiting(Wait::Suspended { pid });
+    if let Some(stall) = viewer.processes.stall {
+        return waiting(Wait::Stalled(stall));
     }
     if let Some(view) = running {
         let (id, Text { en, ja }) = (view.task.id, view.phase().unwrap_or_default());

@@ -6,7 +6,7 @@ use crate::{
     say,
     schedule::{Circumstances, Processes, Wait, When},
     store::Tx,
-    task::{Explanation, Progress, Spent, State, Task, TaskId},
+    task::{Explanation, Progress, Spent, State, Task, TaskId, Verb},
 };
 
 #[derive(Debug, Clone)]
@@ -16,6 +16,8 @@ pub struct TaskView {
     pub wait: Option<Wait>,
     /// Why it waits or has stopped, in words.
     pub reason: Option<Explanation>,
+    /// What a person can do to it now.
+    pub actions: Vec<Verb>,
     /// It is the one that runs next.
     pub next: bool,
     /// The machine that has its work, in a shared queue.
@@ -50,7 +52,7 @@ impl<'a> Viewer<'a> {
         }
         // Looking at a lock takes it for an instant, so the runner's is left alone unless it matters.
         let runner = scheduler.snapshot.occupant().is_some() && context.home.is_locked(RUNNER_LOCK);
-        let processes = Processes { daemon: context.daemon_runs(), runner, suspended: context.suspended_process() };
+        let processes = Processes { daemon: context.daemon_runs(), runner, stall: context.stall() };
         Ok(Self { context, scheduler, next, processes })
     }
 
@@ -61,12 +63,18 @@ impl<'a> Viewer<'a> {
     pub fn view(&self, tx: &mut Tx, task: Task) -> Result<TaskView> {
         let snapshot = &self.scheduler.snapshot;
         let next = self.next.as_ref().map(|next| next.id);
-        let circumstances = if task.state() == State::Queued {
+        let mut actions = task.verbs();
+        let circumstances = if task.state() == State::Queued || actions.contains(&Verb::Run) {
             self.scheduler.circumstances(tx, &task)?
         } else {
             Circumstances::default()
         };
         let wait = snapshot.wait_of(&task, &circumstances, next, self.processes);
+        if let Some(job) = task.job()
+            && snapshot.own_wait(task.id, job, &circumstances).is_some_and(|wait| wait.rules_out_now())
+        {
+            actions.retain(|verb| *verb != Verb::Run);
+        }
         let machine = match task.progress().and_then(|progress| progress.machine.as_ref()) {
             Some(id) if snapshot.shared => snapshot.peer(id).map(|peer| peer.name.clone()),
             _ => None,
@@ -79,6 +87,7 @@ impl<'a> Viewer<'a> {
             reason: self.reason(&task, wait.as_ref()),
             next: next == Some(task.id),
             seconds: seconds(&task, snapshot.now),
+            actions,
             wait,
             machine,
             folder,

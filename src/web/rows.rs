@@ -94,8 +94,8 @@ impl Cx<'_> {
                         (act(id, "retry", self.t("Start over", "最初からやり直す")).with("fresh", true))
                     }
                     @if task.allows(Verb::Release) { (decide(view, "release", self.t("Release", "保留を解除"))) }
-                    // A proposal is released first, which binds to the words that were shown.
-                    @if task.allows(Verb::Run) && !task.is_proposal() { (act(id, "run", self.t("Run now", "今すぐ実行"))) }
+                    // A proposal has to be released first, since that action carries the fingerprint of what was shown.
+                    @if view.actions.contains(&Verb::Run) && !task.is_proposal() { (act(id, "run", self.t("Run now", "今すぐ実行"))) }
                     @if task.allows(Verb::HandOver) && brief { a.button href={ "/task/" (id) "#hand-over" } { (self.t("Hand to queue", "キューに渡す")) } }
                     @if brief && task.state() == State::Queued {
                         (act(id, "move", "↑").with("to", "up").quiet().named(self.t("Move up", "上へ")))

@@ -142,3 +142,13 @@ fn another_project_with_the_same_id_and_prompt_is_imported_as_its_own() {
     assert_eq!(world.titles(&["--project", "proj-1"]), ["Set up", "Build", "Tag"]);
     assert_eq!(world.titles(&["--project", "proj-2"]), ["Set up", "Paint"]);
 }
+
+#[test]
+fn running_now_is_not_offered_while_a_prerequisite_rules_it_out() {
+    let world = World::new();
+    let first = world.add("First", &[]);
+    let second = world.add("Second", &["--after", &first, "--hold"]);
+    let offers_run = |id: &str| world.show(id)["actions"].as_array().unwrap().contains(&"run".into());
+    assert!(offers_run(&first) && !offers_run(&second));
+    assert_eq!(world.refused(&["run", &second])["code"], "cannot_run_now");
+}

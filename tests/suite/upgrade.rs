@@ -208,3 +208,15 @@ fn a_migration_that_fails_changes_nothing() {
     assert_eq!(world.show(QUEUED)["branch"], "main");
     assert_eq!(world.show(ASKING)["state"], "question");
 }
+
+#[test]
+fn a_daemon_of_the_old_format_that_still_runs_is_named() {
+    let world = World::left_by_format_1();
+    // All that shows of it is the lock that every daemon holds.
+    let lock = std::fs::File::create(world.data.join("private/daemon.lock")).unwrap();
+    lock.lock().unwrap();
+    assert_eq!(world.json(&["status"])["reason_code"], "outdated_daemon");
+    assert_eq!(world.show(QUEUED)["reason_code"], "outdated_daemon");
+    world.refuses("older offpeak", &["doctor"]);
+    world.refuses("older offpeak", &["serve", "--port", "0"]);
+}

@@ -199,13 +199,13 @@ fn fix_foundation(context: &Context, id: TaskId) -> Result<Task> {
     })
 }
 
-/// Refuses a task that cannot start, or "now" would spend past the caps at some unforeseen hour.
+/// Refuses a task that has to wait for another.
 fn run_now(context: &Context, tx: &mut Tx, task: &mut Task) -> Result<Event> {
     let event = task.run_now()?;
     let Some(job) = task.job() else { return Ok(event) };
     let scheduler = Scheduler::load(context, tx)?;
     let wait = scheduler.snapshot.own_wait(task.id, job, &scheduler.circumstances(tx, task)?);
-    let Some(wait @ (Wait::After(_) | Wait::AfterDead { .. } | Wait::FolderBusy(_))) = wait else { return Ok(event) };
+    let Some(wait) = wait.filter(Wait::rules_out_now) else { return Ok(event) };
     if task.state() != State::Queued {
         return Ok(event);
     }
@@ -238,7 +238,7 @@ fn edits_stay(task: &Task) -> Explanation {
     )
 }
 
-/// What a dead prerequisite came after, the task comes after in its place.
+/// The task inherits a dropped dead prerequisite's own prerequisites, so that a chain keeps its order.
 fn unlink(tx: &mut Tx, task: &mut Task, from: Option<TaskId>) -> Result<Event> {
     let mut dropped = Vec::new();
     let mut seen = std::collections::HashSet::new();

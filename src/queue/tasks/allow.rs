@@ -8,7 +8,7 @@ use crate::{
     queue::{changes, sandbox},
     say,
     settings::Settings,
-    task::{Place, Task, TaskId, Verb, evidence::DenialKind},
+    task::{Place, State, Task, TaskId, Verb, evidence::DenialKind},
 };
 
 pub fn allow(context: &Context, id: TaskId, name: Option<&str>, everywhere: bool) -> Result<Task> {
@@ -42,7 +42,8 @@ pub fn allow(context: &Context, id: TaskId, name: Option<&str>, everywhere: bool
         return Err(error);
     }
     changes::write(context, id, |task, _| {
-        let event = if task.allows(Verb::Retry) { Some(task.retry(false)?) } else { None };
+        let has_stopped = matches!(task.state(), State::Question | State::Approval | State::Failed | State::Cancelled);
+        let event = if has_stopped { Some(task.retry(false)?) } else { None };
         task.job_mut()?.progress.evidence.denials.retain(|denial| !allowed.contains(denial));
         Ok(event)
     })

@@ -24,7 +24,7 @@ fn habits_follow_a_change_of_the_clocks() {
 #[test]
 fn runs_are_not_taken_for_the_person_but_use_beside_them_is() {
     let mut scene = Scene::at(MONDAY, uncapped());
-    for _ in (0..8) {
+    for _ in 0..8 {
         scene.run_task(8.3, 4.0);
     }
     let last = |scene: &Scene| *scene.gate().week().unwrap().points.last().unwrap();
@@ -87,7 +87,7 @@ fn a_change_of_plan_rescales_the_habits() {
 #[test]
 fn a_finished_week_is_summed_up() {
     let mut scene = Scene::at(MONDAY, uncapped());
-    for _ in (0..5) {
+    for _ in 0..5 {
         scene.run_task(20.0, 4.0);
     }
     scene.spend(0.0, 10 * MINUTE);
@@ -119,7 +119,7 @@ fn an_early_reset_ends_the_week_and_keeps_the_habits() {
 #[test]
 fn the_record_stays_small() {
     let mut scene = Scene::office(TimeZone::UTC, uncapped());
-    for _ in (0..1000) {
+    for _ in 0..1000 {
         scene.run_task(0.77, 0.31);
     }
     let json = serde_json::to_string(&scene.habits).unwrap();

@@ -95,7 +95,7 @@ impl TaskView {
             until: self.reason.as_ref().and_then(|reason| reason.until).map(rfc3339),
             question: question.map(|question| question.text.clone()),
             choices: question.map(|question| question.choices.clone()).unwrap_or_default(),
-            actions: task.verbs(),
+            actions: self.actions.clone(),
             next: self.next,
             phase: self.phase().map(|phase| phase.get(lang).to_owned()),
             audience: task.audience(),

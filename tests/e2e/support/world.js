@@ -128,6 +128,11 @@ export class World {
 
   /** Sets offpeak's clock this many seconds ahead of the real one. */
   skipAhead(seconds) {
+    // Claude Code answers from its own cache of the usage for a real minute.
+    const file = join(this.home, '.claude.json');
+    const state = JSON.parse(readFileSync(file, 'utf8'));
+    delete state.cachedUsageUtilization;
+    write(this.home, { '.claude.json': JSON.stringify(state) });
     write(this.dir, { clock: String(seconds) });
   }
 
