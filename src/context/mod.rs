@@ -6,7 +6,10 @@ mod scheduler;
 
 use std::{
     os::unix::fs::MetadataExt,
-    sync::{Arc, Mutex},
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicBool, Ordering},
+    },
     time::Duration,
 };
 
@@ -36,6 +39,8 @@ pub struct Context {
     /// For services and views. A door goes through those.
     pub store: Store,
     settings: Mutex<(Stamp, Arc<Settings>)>,
+    /// This process is the daemon, and so need not look at locks to know that one runs.
+    is_daemon: AtomicBool,
 }
 
 impl Context {
@@ -50,7 +55,13 @@ impl Context {
         };
         let store = Store::open(location)?;
         let machine = home.secret("machine")?;
-        Ok(Self { home, machine, store, settings: Mutex::new((stamp, Arc::new(settings))) })
+        Ok(Self {
+            home,
+            machine,
+            store,
+            settings: Mutex::new((stamp, Arc::new(settings))),
+            is_daemon: AtomicBool::new(false),
+        })
     }
 
     /// The settings as the file has them now. If it no longer parses, the last good ones, with the problem noted.
@@ -73,8 +84,13 @@ impl Context {
         self.store.is_shared()
     }
 
+    /// For the process that has taken [`DAEMON_LOCK`].
+    pub fn become_daemon(&self) {
+        self.is_daemon.store(true, Ordering::Relaxed);
+    }
+
     pub fn daemon_runs(&self) -> bool {
-        self.home.is_locked(DAEMON_LOCK)
+        self.is_daemon.load(Ordering::Relaxed) || self.home.is_locked(DAEMON_LOCK)
     }
 
     /// Held by a daemon that can use this store format. It is taken before [`DAEMON_LOCK`], and released after it.
@@ -83,13 +99,22 @@ impl Context {
     }
 
     pub fn stall(&self) -> Option<Stall> {
-        // Asked twice, since a daemon may end between the looks at its two locks.
-        if self.daemon_runs() && !self.home.is_locked(&Self::format_lock()) && self.daemon_runs() {
+        if let Some(stall) = self.suspended_holder(RUNNER_LOCK) {
+            return Some(stall);
+        }
+        if self.is_daemon.load(Ordering::Relaxed) || !self.daemon_runs() {
+            return None;
+        }
+        // Asked again, since a daemon may end between the looks at its two locks.
+        if !self.home.is_locked(&Self::format_lock()) && self.daemon_runs() {
             return Some(Stall::OutdatedDaemon);
         }
-        let holders = [RUNNER_LOCK, DAEMON_LOCK].map(|lock| self.home.lock_holder(lock));
-        let pid = holders.into_iter().flatten().find(|pid| crate::process::is_suspended(*pid))?;
-        Some(Stall::Suspended { pid })
+        self.suspended_holder(DAEMON_LOCK)
+    }
+
+    fn suspended_holder(&self, lock: &str) -> Option<Stall> {
+        let pid = self.home.lock_holder(lock)?;
+        (pid != std::process::id() && crate::process::is_suspended(pid)).then_some(Stall::Suspended { pid })
     }
 
     /// Changes whenever something was written that a screen or a waiting worker should see.

@@ -38,7 +38,9 @@ impl Scheduler {
         let settings = context.settings();
         let account: Account = tx.get_or_default(&settings.machine.account)?;
         let control: Control = tx.get_or_default("")?;
-        let machine: Machine = tx.get_or_default(&context.machine)?;
+        let machines = tx.each::<Machine>()?;
+        let troubles = tx.each::<Troubles>()?;
+        let machine = of_machine(&machines, &context.machine).cloned().unwrap_or_default();
         let snapshot = Snapshot {
             now: tx.now,
             zone: TimeZone::system(),
@@ -49,10 +51,11 @@ impl Scheduler {
             machine: context.machine.clone(),
             models: machine.models.clone(),
             shared: context.is_shared(),
-            machines: peers(context, tx)?,
+            machines: peers(context, tx, &machines, &troubles)?,
             disk_full: context.home.is_disk_full(),
-            holds: holds(context, tx, &settings.machine.account)?,
+            holds: holds(context, &settings.machine.account, &machines, troubles),
             begun: tx.begun()?,
+            quota_waits: Default::default(),
         };
         Ok(Self { snapshot, settings, machine })
     }
@@ -146,30 +149,48 @@ fn rules(settings: &Settings, account: &Account) -> Rules {
     }
 }
 
-fn peers(context: &Context, tx: &mut Tx) -> Result<Vec<Peer>> {
+/// Records, each under a machine's id.
+type ByMachine<R> = [(String, R)];
+
+fn of_machine<'a, R>(records: &'a ByMachine<R>, id: &str) -> Option<&'a R> {
+    records.iter().find(|(name, _)| name == id).map(|(_, record)| record)
+}
+
+fn peers(
+    context: &Context,
+    tx: &mut Tx,
+    machines: &ByMachine<Machine>,
+    troubles: &ByMachine<Troubles>,
+) -> Result<Vec<Peer>> {
     let mut peers = Vec::new();
-    for (id, Machine { name, account, lacks, .. }) in tx.each::<Machine>()? {
-        let Presence { seen_at, until } = tx.get_or_default(&id)?;
+    for (id, Machine { name, account, lacks, .. }) in machines.iter().cloned() {
         let this = id == context.machine;
-        let mut holds = tx.get_or_default::<Troubles>(&id)?.holds.into_iter();
-        let trouble = holds.find(|hold| hold.is_shared() && hold.is_active(tx.now)).map(|hold| hold.reason);
+        let Presence { seen_at, until } =
+            if context.is_shared() { tx.get_or_default(&id)? } else { Presence::default() };
         let present = if context.is_shared() { until > tx.now } else { this };
+        let mut holds = of_machine(troubles, &id).into_iter().flat_map(|troubles| &troubles.holds);
+        let trouble = holds.find(|hold| hold.is_shared() && hold.is_active(tx.now)).map(|hold| hold.reason.clone());
         peers.push(Peer { id, name, account, this, present, seen_at, trouble, lacks });
     }
     Ok(peers)
 }
 
 /// The holds that count here: this machine's, and those that other machines found on its account.
-fn holds(context: &Context, tx: &mut Tx, account: &str) -> Result<Vec<Hold>> {
+fn holds(
+    context: &Context,
+    account: &str,
+    machines: &ByMachine<Machine>,
+    troubles: Vec<(String, Troubles)>,
+) -> Vec<Hold> {
     let mut holds = Vec::new();
-    for (machine, troubles) in tx.each::<Troubles>()? {
-        if machine == context.machine {
+    for (id, troubles) in troubles {
+        if id == context.machine {
             holds.extend(troubles.holds);
-        } else if tx.get_or_default::<Machine>(&machine)?.account == account {
+        } else if of_machine(machines, &id).is_some_and(|machine| machine.account == account) {
             holds.extend(
                 troubles.holds.into_iter().filter(|hold| matches!(hold.scope, Scope::Account | Scope::Model(_))),
             );
         }
     }
-    Ok(holds)
+    holds
 }

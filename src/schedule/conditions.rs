@@ -1,6 +1,6 @@
 //! The conditions that a queue task has to meet to start: its own, and then the gate's.
 
-use super::{Bill, Circumstances, Prerequisite, Snapshot, Wait, trouble::Scope};
+use super::{Bill, Circumstances, Prerequisite, Snapshot, Stage, Wait, trouble::Scope};
 use crate::{
     base::{Error, MINUTE, Time},
     quota::{self, Gate, Limits, Opening, PAID_MARGIN, Seat},
@@ -16,13 +16,6 @@ pub struct Demand<'a> {
     pub urgent: bool,
     /// A person has approved it, so it lands even while the queue is paused.
     pub approved: bool,
-}
-
-/// Work that is under way is held to looser limits than work that has yet to start.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Stage {
-    Starting,
-    Running,
 }
 
 impl Circumstances {
@@ -150,7 +143,13 @@ impl Snapshot {
         Some(Wait::PaidExtra { until: wait.until })
     }
 
+    /// The pacer's forecast is costly, and the same for every task on one model, so each answer is remembered.
     fn quota_wait(&self, model: Option<&str>, stage: Stage) -> Option<Wait> {
+        let mut known = self.quota_waits.0.borrow_mut();
+        known.entry((model.map(str::to_owned), stage)).or_insert_with(|| self.ask_gate(model, stage)).clone()
+    }
+
+    fn ask_gate(&self, model: Option<&str>, stage: Stage) -> Option<Wait> {
         let gate = self.gate();
         let (why, until) = match stage {
             Stage::Starting => (gate.main_reason(model)?, Some(self.now)),

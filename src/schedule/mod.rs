@@ -11,9 +11,9 @@ pub mod trouble;
 mod wait;
 
 pub use self::{
-    conditions::{Demand, Stage},
+    conditions::Demand,
     explain::Processes,
     next::{Ask, Choice, Exclusions, Line, When},
-    snapshot::{Circumstances, Peer, Prerequisite, Rules, Snapshot},
+    snapshot::{Circumstances, Peer, Prerequisite, Rules, Snapshot, Stage},
     wait::{Bill, Stall, Wait},
 };

@@ -62,7 +62,7 @@ enum Verdict {
 impl Snapshot {
     /// The first task that could start on this machine.
     pub fn first(&self, line: &mut dyn Line, when: When) -> Result<Choice> {
-        let gate_closed = when == When::Now && self.is_closed_to_all(self.new_demand(None));
+        let gate_closed = when == When::Now && self.wait_of_any_model(self.new_demand(None)).is_some();
         let mut exclusions = Exclusions { machine: self.machine.clone(), gate_closed, ..Exclusions::default() };
         let mut lacks = Vec::new();
         let mut offset = 0;
@@ -138,10 +138,6 @@ impl Snapshot {
             }
         }
         if self.own_wait(task.id, job, circumstances).is_some() { Verdict::WaitsAlone } else { Verdict::Starts }
-    }
-
-    fn is_closed_to_all(&self, demand: Demand) -> bool {
-        self.wait_of_any_model(demand).is_some()
     }
 
     /// Whether a task on another model would not wait like this.

@@ -224,7 +224,7 @@ prop_compose! {
             shared: false,
             machines: Vec::new(),
             disk_full: false,
-            holds: troubles.holds,
+            holds: troubles.holds, quota_waits: Default::default(),
             begun: tasks.iter().filter(has_work).cloned().collect(),
         };
         Queue { snapshot, tasks }

@@ -1,8 +1,11 @@
 //! Everything that scheduling depends on, read at one moment.
 
+use std::{cell::RefCell, collections::HashMap};
+
 use jiff::tz::TimeZone;
 
 use super::{
+    Wait,
     models::Models,
     trouble::{Hold, Subject},
 };
@@ -33,7 +36,22 @@ pub struct Snapshot {
     pub holds: Vec<Hold>,
     /// Unfinished tasks that hold work somewhere.
     pub begun: Vec<Task>,
+    /// Starts empty.
+    pub quota_waits: QuotaWaits,
 }
+
+/// Work that is under way is held to looser limits than work that has yet to start.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Stage {
+    Starting,
+    Running,
+}
+
+/// What the gate has already said at this moment, by model.
+#[derive(Debug, Clone, Default)]
+pub struct QuotaWaits(pub(super) RefCell<HashMap<ModelAtStage, Option<Wait>>>);
+
+type ModelAtStage = (Option<String>, Stage);
 
 /// The settings that bear on scheduling.
 #[derive(Debug, Clone, Default)]

@@ -40,6 +40,7 @@ pub fn serve(context: &Arc<Context>, port: Option<u16>, ready: impl FnOnce() -> 
         let why = Wait::Stalled(Stall::OutdatedDaemon).explain(time::now(), &TimeZone::UTC);
         return Err(Error::conflict(Code::DaemonRuns, why.text));
     };
+    context.become_daemon();
     let settings = context.settings();
     let listeners = listen(&settings.bind, port.unwrap_or(settings.port))?;
     address::note_port(context, listeners[0].local_addr()?.port())?;

@@ -64,15 +64,14 @@ impl<'a> Viewer<'a> {
         let snapshot = &self.scheduler.snapshot;
         let next = self.next.as_ref().map(|next| next.id);
         let mut actions = task.verbs();
-        let circumstances = if task.state() == State::Queued || actions.contains(&Verb::Run) {
-            self.scheduler.circumstances(tx, &task)?
-        } else {
-            Circumstances::default()
-        };
+        let may_wait = task.state() == State::Queued || actions.contains(&Verb::Run);
+        let circumstances = if may_wait { self.scheduler.circumstances(tx, &task)? } else { Circumstances::default() };
         let wait = snapshot.wait_of(&task, &circumstances, next, self.processes);
-        if let Some(job) = task.job()
-            && snapshot.own_wait(task.id, job, &circumstances).is_some_and(|wait| wait.rules_out_now())
-        {
+        let own_wait = match task.job() {
+            Some(job) if may_wait && task.state() != State::Queued => snapshot.own_wait(task.id, job, &circumstances),
+            _ => None,
+        };
+        if wait.iter().chain(&own_wait).any(Wait::rules_out_now) {
             actions.retain(|verb| *verb != Verb::Run);
         }
         let machine = match task.progress().and_then(|progress| progress.machine.as_ref()) {
