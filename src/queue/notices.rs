@@ -61,7 +61,7 @@ fn stuck_on(context: &Context, tx: &mut Tx, scheduler: &Scheduler) -> Result<Opt
         return Ok(Some(Wait::Trouble(problem.clone())));
     }
     let Choice { task: next, lacks } = scheduler.first(tx, When::OnceOpen)?;
-    if snapshot.is_only_machine()
+    if !snapshot.shared
         && let Some(folder) = lacks.into_iter().next()
     {
         return Ok(Some(Wait::FolderAway { folder }));

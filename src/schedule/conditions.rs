@@ -226,7 +226,7 @@ impl Snapshot {
     }
 
     fn missing_folder(&self, folder: String) -> Wait {
-        if self.is_only_machine() {
+        if !self.shared {
             return Wait::FolderAway { folder };
         }
         match self.machines.iter().find(|peer| !peer.this && peer.present && !peer.lacks.contains(&folder)) {

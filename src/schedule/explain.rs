@@ -48,7 +48,8 @@ impl Snapshot {
 
     /// Whether any machine has a daemon.
     pub fn has_daemon(&self, processes: Processes) -> bool {
-        processes.daemon || (self.shared && self.machines.iter().any(|peer| peer.present))
+        // This machine also counts as present for a while after a manual run.
+        processes.daemon || self.machines.iter().any(|peer| peer.present && !peer.this)
     }
 
     /// Why no process would start `job` even with the gate open.
@@ -56,11 +57,11 @@ impl Snapshot {
         if !self.has_daemon(processes) && !processes.runner {
             return Some(Wait::NoDaemon);
         }
-        if !self.shared {
+        if processes.daemon || processes.runner {
             return None;
         }
         let can_run_it =
-            |peer: &Peer| peer.this || (job.progress.machine.is_none() && !peer.lacks.contains(&job.place.key()));
+            |peer: &Peer| !peer.this && job.progress.machine.is_none() && !peer.lacks.contains(&job.place.key());
         let is_served = self.machines.iter().any(|peer| peer.present && can_run_it(peer));
         (!is_served).then_some(Wait::NoDaemonHere)
     }

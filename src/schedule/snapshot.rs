@@ -131,10 +131,6 @@ impl Snapshot {
         self.machines.iter().find(|machine| machine.id == id)
     }
 
-    pub fn is_only_machine(&self) -> bool {
-        !self.shared || self.machines.iter().all(|peer| peer.this)
-    }
-
     /// The running task that keeps this machine from starting another.
     pub fn occupant(&self) -> Option<&Task> {
         self.begun.iter().filter(|task| task.state() == State::Running).find(|task| {

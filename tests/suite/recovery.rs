@@ -45,7 +45,7 @@ fn unsaved_work_survives_a_restart_while_the_repository_is_away() {
     world.repository("other");
     let id = crash_in_mid_work(&world, "other");
     world.sh("mv ~/other ~/away");
-    world.expect(&world.task(&["run", &id]), "queued", "no_folder");
+    world.expect(&world.task(&["run", &id]), "queued", world.missing_folder_code());
     world.sh("mv ~/away ~/other");
     assert_matches(&world.ok(&["diff", &id]), r"agent\.txt");
 }

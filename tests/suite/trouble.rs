@@ -6,7 +6,8 @@ use crate::support::{World, until};
 
 #[test]
 fn the_tasks_of_a_folder_that_is_away_wait_while_others_run() {
-    let world = World::new();
+    // In a shared queue another machine might have the folder, which `machines` tests.
+    let world = World::on_sqlite();
     world.script(json!([{ "run": ["echo x >> README"] }]));
     let other = world.repository("other");
     let away = ["One", "Two"].map(|prompt| world.add(prompt, &["--dir", &other, "--check", "true"]));

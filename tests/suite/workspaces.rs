@@ -105,7 +105,7 @@ fn a_folder_that_vanished_holds_its_task_by_name() {
     let world = World::new();
     let id = world.add("Too late", &["--dir", &world.repository("other")]);
     world.sh("rm -rf ~/other");
-    world.expect(&world.task(&["run", &id]), "queued", "no_folder");
+    world.expect(&world.task(&["run", &id]), "queued", world.missing_folder_code());
 }
 
 #[test]

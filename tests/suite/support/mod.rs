@@ -187,6 +187,11 @@ impl World {
         id.to_owned()
     }
 
+    /// Why a task waits whose folder is away. In a shared queue, another machine might have it.
+    pub fn missing_folder_code(&self) -> &'static str {
+        if self.database.url().is_some() { "no_machine" } else { "no_folder" }
+    }
+
     /// Asserts that a command is refused, with `words` among what it prints, and returns all of that.
     #[track_caller]
     pub fn refuses(&self, words: &str, args: &[&str]) -> String {
